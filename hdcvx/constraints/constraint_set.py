@@ -32,7 +32,7 @@ class ConstraintSet:
     def _reading(self) -> "Reading":
         from hdcvx.constraints.reading import Reading
 
-        return Reading(self.function, self.units.response / self.units.columns)
+        return Reading(self.function, self.units.response * self.units.factors)
 
     @cached_property
     def form(self) -> "ConicForm":
@@ -57,7 +57,7 @@ class ConstraintSet:
 
         from hdcvx.constraints.reading import checked_constraints
 
-        return checked_constraints(self.function, cp.multiply(self.units.response / self.units.columns, x))
+        return checked_constraints(self.function, cp.multiply(self.units.response * self.units.factors, x))
 
     def price(self, multipliers: "Multipliers") -> tuple[Floats, float]:
         """A pull v and a toll with v'x ≤ toll for every feasible x, verified from the multipliers."""
@@ -89,7 +89,7 @@ class ConstraintSet:
         """How far x is from feasible: free of units, and in the user's units."""
         reading = self._reading
         if self._features is not None:
-            x, part = np.zeros(self.units.columns.size), x
+            x, part = np.zeros(self.units.factors.size), x
             x[self._features] = part
         t = np.zeros(reading.form.auxiliary.shape[1]) if multipliers is None else multipliers.auxiliary
         if t.size and not reading.has_own_variables:
@@ -126,8 +126,8 @@ class ConstraintSet:
 
     def per_coefficient(self, pull: Floats) -> Floats:
         """The pull on θ that equals this pull on x."""
-        columns = self.units.columns if self._features is None else self.units.columns[self._features]
-        return pull * columns / self.units.response
+        factors = self.units.factors if self._features is None else self.units.factors[self._features]
+        return pull / factors / self.units.response
 
     def notes(self, multipliers: "Multipliers | None") -> tuple[str, ...]:
         """Sentences for the certificate: what was verified from the data, and what was not."""

@@ -49,7 +49,8 @@ class Block:
             self._columns = new
             return
         if self.size > len(self._columns):
-            held, self._columns = self._columns, np.empty((2 * self.size, new.shape[1]))
+            held = self._columns
+            self._columns = np.empty((grown(len(held), self.size), new.shape[1]))
             self._copy(np.arange(len(held)), held)
         self._copy(slots, new)
 
@@ -94,7 +95,7 @@ class Block:
             self._gram = products
         else:
             if size > len(self._gram):
-                held, self._gram = self._gram, square_buffer(size + size // 2)
+                held, self._gram = self._gram, square_buffer(grown(len(self._gram), size))
                 self._gram[: len(held), : len(held)] = held
             self._gram[stale, :size] = products
             self._gram[:size, stale] = products.T
@@ -123,6 +124,11 @@ def _products(columns: np.ndarray, slots: Indices | slice) -> np.ndarray:
     # All are at the end: they need no copy, and BLAS forms half of their symmetric block.
     new = columns[kept:]
     return np.hstack([new @ columns[:kept].T, new @ new.T])
+
+
+def grown(held: int, needed: int) -> int:
+    """The new size of a buffer: a half more at least, so that growing in small steps copies little."""
+    return max(needed, held + held // 2)
 
 
 def square_buffer(size: int) -> Floats:

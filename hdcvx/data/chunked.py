@@ -25,9 +25,6 @@ class ChunkedDesign(ScaledDesign):
 
     Taking even one column may read all of X. So each such read also brings the columns that are likeliest
     to be wanted next, and `passes` counts it by the share of X that it touches, rounded up in the total.
-
-    Attributes:
-        batch: How many columns it is worth adding to a working set at once, to spare a pass.
     """
 
     def __init__(self, X: Any, rows: Rows, target: Floats, names: Names) -> None:
@@ -38,10 +35,14 @@ class ChunkedDesign(ScaledDesign):
             totals[:4], totals[4], rows, lambda j: tiles.take(np.array([j]))[:, 0], names
         )
         super().__init__(rows, moments)
-        self._latest = moments.covariances * self.inverse_scales
+        self._latest = self.correlation
         self._held: tuple[Indices, np.ndarray] = NO_INDICES, np.empty((0, self.shape[0]), np.int8)
         self._room, self._columns_read = _HELD_ENTRIES // self.shape[0], 0
-        self.batch = min(4 * math.isqrt(self.shape[1]), self._room // 2, _MOST_GUESSES)
+
+    def batch(self, levels: int) -> int:
+        """Passes are dearer here, though a path shares each among its levels."""
+        usual = super().batch(levels)
+        return usual if levels > 1 else max(usual, min(4 * usual, self._room // 2, _MOST_GUESSES))
 
     def columns(self, features: Indices) -> Floats:
         remedy = "Use a larger lam, or fewer rows."
@@ -50,26 +51,26 @@ class ChunkedDesign(ScaledDesign):
         if not np.isin(features, held).all():
             held, stored = self._fetch(np.unique(features))
         out = stored[np.searchsorted(held, features)].astype(np.float64, copy=False)
-        out -= self.moments.shifts[features, None]
-        out -= self.moments.offsets[features, None]
-        out *= self.inverse_scales[features, None]
+        out -= self.shifts[features, None]
+        out -= self.offsets[features, None]
+        out *= self.live_factors[features, None]
         out *= self.rows.roots
         return out.T
 
     def product(self, x: Floats) -> Floats:
-        features, moments = x.nonzero()[0], self.moments
+        features = x.nonzero()[0]
         if features.size <= self._room:
             return self.columns(features) @ x[features]
         self.passes += 1
-        by_feature = moments.shifts, moments.offsets, x * self.inverse_scales
+        by_feature = self.shifts, self.offsets, x * self.live_factors
         return tiles_of(self._tiles.X.T).reduce(_product, by_feature, (), 1)[0] * self.rows.roots
 
     def _correlate(self, residuals: Floats) -> Floats:
         weighted = np.atleast_2d(residuals) * self.rows.roots
         if self.rows.centred:  # a vector that sums to zero takes no notice of the columns' means
             weighted -= weighted.sum(axis=1, keepdims=True) * self.rows.shares
-        result = self._tiles.reduce(_correlation, (weighted,), (self.moments.shifts,), len(weighted))
-        result *= self.inverse_scales
+        result = self._tiles.reduce(_correlation, (weighted,), (self.shifts,), len(weighted))
+        result *= self.live_factors
         self._latest = result[-1].copy()
         return result.reshape((*residuals.shape[:-1], -1))
 
@@ -92,7 +93,7 @@ class ChunkedDesign(ScaledDesign):
     def _likeliest(self, count: int) -> Indices:
         """The features that lead in the latest correlation, either in the user's units or standardised."""
         sizes = np.abs(self._latest)
-        rankings = sizes * self.scales, sizes / (self.norms + (self.norms == 0))
+        rankings = sizes / self.factors, sizes / self.lengths
         return largest(np.maximum(*(scores / (scores.mean() or 1.0) for scores in rankings)), count)
 
     def _count_read(self, columns: int) -> None:

@@ -33,8 +33,7 @@ class Dataset:
 
     def intercept(self, coef: Floats, features: Indices | slice = ALL) -> Any:
         """The best intercept for coefficients in the user's units, or for each row of them."""
-        moments = self.design.moments
-        return self.y_mean - coef.dot(moments.shifts[features]) - coef.dot(moments.offsets[features])
+        return self.y_mean - coef.dot(self.design.shifts[features]) - coef.dot(self.design.offsets[features])
 
 
 def read_dataset(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> Dataset:
@@ -49,8 +48,8 @@ def read_dataset(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> Dat
     rows = Rows(shares, np.sqrt(shares), fit_intercept, 0 if weights is None else int(weights.argmax()))
     target, y_mean, y_scale = _scaled_response(response, rows)
     design = _design_for(matrix, rows, target, names)
-    units = Units(design.scales, y_scale, design.exact_spreads, total, names)
-    return Dataset(design, target, design.moments.covariances * design.inverse_scales, units, y_mean)
+    units = Units(design.factors, y_scale, design.exact_lengths, total, names)
+    return Dataset(design, target, design.correlation, units, y_mean)
 
 
 def read_arrays(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Names, Floats, Floats | None]:

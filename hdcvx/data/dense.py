@@ -22,24 +22,19 @@ class DenseDesign(ScaledDesign):
 
     def __init__(self, X: np.ndarray, rows: Rows, target: Floats, names: Names) -> None:
         self.X = X = readable(X)
-        shifts = X[rows.anchor].astype(np.float64) if rows.centred else np.zeros(X.shape[1])
+        shifts = X[rows.anchor].copy() if rows.centred else np.zeros(X.shape[1], X.dtype)
         sums = column_sums(X, shifts, rows.shares, rows.roots * target)
-        moments = moments_from_sums(sums, shifts, rows, lambda j: X[:, j], names)
-        del sums  # with a million narrow columns, each such vector is a good part of X's own size
-        super().__init__(rows, moments)
-        self._uses_blas = False
+        super().__init__(rows, moments_from_sums(sums, shifts, rows, lambda j: X[:, j], names))
+        self._uses_blas, self.entry_bytes = False, X.itemsize
         if X.dtype == np.float64:
-            largest_mean = float(np.abs((shifts + self.moments.offsets) * self.inverse_scales).max())
+            largest_mean = float(np.abs((shifts + self.offsets) * self.live_factors).max())
             if largest_mean <= _MODEST_MEAN:
                 self._uses_blas, self.rounding = True, self.rounding + 4 * EPS * largest_mean
 
     def columns(self, features: Indices) -> Floats:
-        n, moments = self.shape[0], self.moments
-        out = np.empty((features.size, n))
-        tile = n if self.X.flags.f_contiguous else 16
-        kernels.gather(
-            self.X, features, moments.shifts, moments.offsets, self.inverse_scales, self.rows.roots, tile, out
-        )
+        out = np.empty((features.size, self.shape[0]))
+        tile = self.shape[0] if self.X.flags.f_contiguous else 16
+        kernels.gather(self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out)
         return out.T
 
     def _correlate(self, residuals: Floats) -> Floats:
@@ -50,9 +45,10 @@ class DenseDesign(ScaledDesign):
             weighted -= weighted.sum(axis=-1, keepdims=True) * self.rows.shares
         if self._uses_blas:
             result = weighted @ self.X
+            result *= self.live_factors
         else:
-            result = shifted_correlation(self.X, self.moments.shifts, weighted.ravel())
-        result *= self.inverse_scales
+            result = shifted_correlation(self.X, self.shifts, weighted.ravel())
+            result *= self.factors
         return result.reshape((*residuals.shape[:-1], -1))
 
 
@@ -68,13 +64,13 @@ def readable(X: np.ndarray) -> np.ndarray:
     return view
 
 
-def column_sums(X: np.ndarray, shifts: Floats, shares: Floats, response: Floats) -> tuple[Floats, ...]:
+def column_sums(X: np.ndarray, shifts: np.ndarray, shares: Floats, response: Floats) -> tuple[Floats, ...]:
     sums = tuple(np.zeros(X.shape[1]) for _ in range(4))
     _sweep(X, kernels.sums_by_column, kernels.sums_by_row, shifts, shares, response, sums)
     return sums
 
 
-def shifted_correlation(X: np.ndarray, shifts: Floats, vector: Floats) -> Floats:
+def shifted_correlation(X: np.ndarray, shifts: np.ndarray, vector: Floats) -> Floats:
     result = np.zeros(X.shape[1])
     _sweep(X, kernels.correlate_by_column, kernels.correlate_by_row, shifts, vector, result)
     return result
@@ -88,9 +84,12 @@ def _sweep(
 
 
 def moments_from_sums(
-    sums: Any, shifts: Floats, rows: Rows, column: Callable[[int], np.ndarray], names: Names
+    sums: Any, shifts: np.ndarray, rows: Rows, column: Callable[[int], np.ndarray], names: Names
 ) -> Moments:
-    """Moments from the four sums of `column_sums`, which also betray any NaN or infinity in X."""
+    """Moments from the four sums of `column_sums`, which also betray any NaN or infinity in X.
+
+    The sums are overwritten.
+    """
     first, second, cross, size = sums
     if not second.max() < LARGEST**2:
         j = int(np.argmin(second < LARGEST**2))
@@ -101,9 +100,9 @@ def moments_from_sums(
     if size.min() < SMALLEST and (tiny := np.flatnonzero((size > 0) & (size < SMALLEST))).size:
         raise out_of_range(f"column {tiny[0] if names is None else repr(names[tiny[0]])} of X")
     if not rows.centred:
-        return Moments(shifts, shifts, np.sqrt(second), cross)
-    # The shift is an entry of the column, so the subtraction cancels by at most a factor of n.
-    return Moments(shifts, first, np.sqrt(second - first * first), cross)
+        first[:] = 0.0
+    second -= first * first  # the shift is an entry of the column, so this cancels by at most a factor of n
+    return Moments(shifts, first, np.sqrt(second, out=second), cross)
 
 
 def out_of_range(what: str) -> ValueError:

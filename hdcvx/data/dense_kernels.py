@@ -21,7 +21,7 @@ def _minus(value: float, shift: float) -> float:
 @kernel
 def sums_by_column(
     columns: np.ndarray,
-    shifts: Floats,
+    shifts: np.ndarray,
     shares: Floats,
     response: Floats,
     out: tuple[Floats, ...],
@@ -45,7 +45,7 @@ def sums_by_column(
 @kernel
 def sums_by_row(
     rows: np.ndarray,
-    shifts: Floats,
+    shifts: np.ndarray,
     shares: Floats,
     response: Floats,
     out: tuple[Floats, ...],
@@ -72,7 +72,7 @@ def sums_by_row(
 
 @kernel
 def correlate_by_column(
-    columns: np.ndarray, shifts: Floats, vector: Floats, out: Floats, start: int, stop: int
+    columns: np.ndarray, shifts: np.ndarray, vector: Floats, out: Floats, start: int, stop: int
 ) -> None:
     """Set `out` to (X − shifts)'vector."""
     for j in range(start, stop):
@@ -84,7 +84,7 @@ def correlate_by_column(
 
 @kernel
 def correlate_by_row(
-    rows: np.ndarray, shifts: Floats, vector: Floats, out: Floats, start: int, stop: int
+    rows: np.ndarray, shifts: np.ndarray, vector: Floats, out: Floats, start: int, stop: int
 ) -> None:
     """Add (X − shifts)'vector to `out`."""
     n = rows.shape[0]
@@ -103,7 +103,7 @@ def correlate_by_row(
 def gather(
     X: np.ndarray,
     features: Indices,
-    shifts: Floats,
+    shifts: np.ndarray,
     offsets: Floats,
     factors: Floats,
     roots: Floats,

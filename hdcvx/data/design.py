@@ -1,12 +1,13 @@
 """The design as solvers see it: centred, weighted and scaled, without a copy of X."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats, Indices
+from hdcvx.base.arrays import EPS, Floats, Indices, zero_at
 from hdcvx.data.block import Block
 
 CHUNK_ENTRIES = 1 << 17  # columns are made dense this many entries at a time, to stay in the cache
@@ -21,6 +22,7 @@ class Design(ABC):
         rounding: A bound on the error in an entry of `correlate(r)`, for r of norm 1.
         storage: `"dense"`, `"sparse"` or `"operator"`, by which the native route picks its solver.
         passes: How many times all of the data has been read.
+        entry_bytes: The size of an entry as it is stored.
     """
 
     shape: tuple[int, int]
@@ -28,6 +30,7 @@ class Design(ABC):
     rounding = 16 * EPS
     storage = "dense"
     passes = 0
+    entry_bytes = 8
 
     @abstractmethod
     def columns(self, features: Indices) -> Floats:
@@ -48,6 +51,10 @@ class Design(ABC):
         for chunk in self._chunks(np.flatnonzero(x)):
             result += self.columns(chunk) @ x[chunk]
         return result
+
+    def batch(self, levels: int) -> int:
+        """How many columns it is worth adding to a working set at once, to spare a pass."""
+        return math.isqrt(self.shape[1] * self.entry_bytes // 8)
 
     def block(self) -> Block:
         """An empty working set of columns."""
@@ -101,38 +108,53 @@ class Moments:
     digits however large it is, and a constant column becomes exactly zero.
 
     Attributes:
-        shifts: The anchor row, or zeros without an intercept.
+        shifts: The anchor row, in any real dtype, or zeros without an intercept.
         offsets: The mean of X − shifts, or zeros without an intercept.
         spreads: The root mean square of X − shifts − offsets.
         covariances: The mean product of X − shifts − offsets with the centred, scaled response.
     """
 
-    shifts: Floats
+    shifts: np.ndarray
     offsets: Floats
     spreads: Floats
     covariances: Floats
 
 
 class ScaledDesign(Design):
-    """A = diag(roots)·(X − means)·diag(1/scales), for one way of storing X.
+    """A = diag(roots)·(X − shifts − offsets)·diag(factors), for one way of storing X.
 
-    Scales are powers of two, so that scaling and its undoing are exact.
+    It takes over the arrays of its `Moments` and lends them to the penalty, because beside a few hundred
+    rows of int8, each vector of length d is a good part of X's own size.
+
+    Attributes:
+        factors: Powers of two, so that scaling and its undoing are exact.
+        constant: The columns of A that are zero.
+        lengths: Each column's norm, but 1 for those.
+        correlation: A'b, for the target b that the design was read with.
     """
 
     def __init__(self, rows: Rows, moments: Moments) -> None:
-        self.rows, self.moments = rows, moments
-        self.shape = rows.shares.size, moments.spreads.size
-        self.scales = nearest_power_of_two(moments.spreads)
-        self.inverse_scales = (moments.spreads > 0) / self.scales
-        self.passes = 1
+        self.rows, self.shifts, self.offsets = rows, moments.shifts, moments.offsets
+        self.shape, self.passes = (rows.shares.size, moments.spreads.size), 1
+        self.lengths, self.correlation = moments.spreads, moments.covariances
+        self.constant: Indices = (self.lengths == 0).nonzero()[0]
+        self.lengths[self.constant], self.correlation[self.constant] = 1.0, 0.0
+        self.factors = 1 / nearest_power_of_two(self.lengths)
+        self.lengths *= self.factors
+        self.correlation *= self.factors
 
     @cached_property
     def norms(self) -> Floats:  # type: ignore[override]
-        return self.moments.spreads * self.inverse_scales
+        return zero_at(self.constant, self.lengths)
 
-    def exact_spreads(self) -> Floats:
-        """Each column's spread, which an operator can only measure at a price."""
-        return self.moments.spreads
+    @cached_property
+    def live_factors(self) -> Floats:
+        """The factors, but 0 for a constant column, of which a product may leave some rounding."""
+        return zero_at(self.constant, self.factors)
+
+    def exact_lengths(self) -> tuple[Floats, Indices]:
+        """`lengths` and `constant`, which an operator can only measure at a price."""
+        return self.lengths, self.constant
 
 
 def nearest_power_of_two(values: Floats) -> Floats:

@@ -17,9 +17,9 @@ _TIGHT = 1e-12
 
 
 class OperatorDesign(ScaledDesign):
-    """Column norms cost a product each, so `norms` and `moments.spreads` are estimates.
+    """Column norms cost a product each, so `norms` and `lengths` are estimates.
 
-    They only set the scaling, which does not change the program. `exact_spreads` measures them.
+    They only set the scaling, which does not change the program. `exact_lengths` measures them.
 
     Attributes:
         frame_constant: The c with AA' = c·I on the space of residuals, or None if there is none.
@@ -39,8 +39,8 @@ class OperatorDesign(ScaledDesign):
         if spreads.max() > LARGEST or ((spreads > 0) & (spreads < SMALLEST)).any():
             raise out_of_range("a column of X")
         super().__init__(rows, Moments(zeros, means, spreads, self._unscaled_correlation(target)))
-        self.frame_constant = constant and constant / float(self.scales[0]) ** 2
-        self.rounding += 4 * EPS * float(np.abs(means * self.inverse_scales).max())
+        self.frame_constant = constant and constant * float(self.factors[0]) ** 2
+        self.rounding += 4 * EPS * float(np.abs(means * self.live_factors).max())
 
     def _forward(self, coef: Floats) -> Floats:
         return _checked(self._operator.matvec(coef), self.shape[0], "matvec")
@@ -97,26 +97,26 @@ class OperatorDesign(ScaledDesign):
         return self._backward(self.centre(residual) * self.rows.roots)
 
     def product(self, x: Floats) -> Floats:
-        return self._unscaled_product(x * self.inverse_scales)
+        return self._unscaled_product(x * self.live_factors)
 
     def _correlate(self, residuals: Floats) -> Floats:
         if residuals.ndim == 2:
             return np.array([self._correlate(residual) for residual in residuals])
-        return self._unscaled_correlation(residuals) * self.inverse_scales
+        return self._unscaled_correlation(residuals) * self.live_factors
 
     def columns(self, features: Indices) -> Floats:
         n, d = self.shape
         out = np.empty((features.size, n))
         for slot, j in enumerate(features.tolist()):
             if (column := self._held.get(j)) is None:
-                column = self._unscaled_product(_spike(d, j, self.inverse_scales[j]))
+                column = self._unscaled_product(_spike(d, j, self.live_factors[j]))
                 if (len(self._held) + 1) * n <= MOST_HELD_ENTRIES:
                     self._held[j] = column
             out[slot] = column
         return out.T
 
-    def exact_spreads(self) -> Floats:
-        """The true spreads, from one product for each row or for each column, whichever are fewer."""
+    def exact_lengths(self) -> tuple[Floats, Indices]:
+        """From one product for each row or for each column, whichever are fewer."""
         n, d = self.shape
         if min(n, d) * (n + d) > MOST_MEASURED_ENTRIES:
             raise TooLargeError(
@@ -128,7 +128,8 @@ class OperatorDesign(ScaledDesign):
             spreads = np.array([norm(self._unscaled_product(_spike(d, j, 1.0))) for j in range(d)])
         else:
             spreads = np.sqrt(sum(self._unscaled_correlation(_spike(n, i, 1.0)) ** 2 for i in range(n)))
-        return _without_rounding(spreads, self.moments.offsets)
+        spreads = _without_rounding(spreads, self.offsets)
+        return (spreads + (spreads == 0)) * self.factors, np.flatnonzero(spreads == 0)
 
 
 def _spike(size: int, position: int, height: float) -> Floats:

@@ -44,12 +44,12 @@ class SparseDesign(ScaledDesign):
         moments = moments_from_sums(sums, shifts, rows, lambda j: matrix[:, [j]].toarray().ravel(), names)
         super().__init__(rows, moments)
         self.fill = int(self._entries[0][-1]) / X.shape[1]
-        self._means = moments.offsets * self.inverse_scales
+        self._means = self.offsets * self.live_factors
         self.rounding += 4 * EPS * float(max(self._means.max(), -self._means.min()))
 
     def sparse_columns(self, features: Indices) -> SparseColumns:
         roots = self.rows.roots
-        entries = kernels.gather(*self._entries, features, self.inverse_scales, roots)
+        entries = kernels.gather(*self._entries, features, self.live_factors, roots)
         return SparseColumns(*entries, roots, self._means[features], self.norms[features])
 
     def columns(self, features: Indices) -> Floats:
@@ -69,7 +69,7 @@ class SparseDesign(ScaledDesign):
         result = np.empty((len(weighted), self.shape[1]))
         for vector, out in zip(np.ascontiguousarray(weighted), result, strict=True):
             kernels.correlate(*self._entries, vector, out)
-        result *= self.inverse_scales
+        result *= self.live_factors
         return result.reshape((*residuals.shape[:-1], -1))
 
 

@@ -2,50 +2,66 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from hdcvx.base.arrays import ALL, Floats, Indices, Names
+from hdcvx.base.arrays import ALL, Floats, Indices, Names, zero_at
 from hdcvx.data.features import PerFeature, per_feature
 
 
 @dataclass(frozen=True)
 class Units:
-    """Solvers see y/response and X/columns, so their variable is x = θ·columns/response.
+    """Solvers see y/response and X·factors, so their variable is x = θ/(factors·response).
 
     Attributes:
-        columns: The scale of each column of X, a power of two.
+        factors: What each column of X is multiplied by, a power of two.
         response: The scale of y, a power of two.
-        measure: Gives `spreads`, which for an operator are costly.
+        measure: Gives the spreads times the factors, and the constant columns, whose spread counts as 1.
         total_weight: The sum of the sample weights.
         names: The feature names, if there are any.
     """
 
-    columns: Floats
+    factors: Floats
     response: float
-    measure: Callable[[], Floats]
+    measure: Callable[[], tuple[Floats, Indices]]
     total_weight: float
     names: Names
 
     @cached_property
+    def _measured(self) -> tuple[Floats, Indices]:
+        return self.measure()  # which for an operator is costly
+
+    @cached_property
     def spreads(self) -> Floats:
         """Each column's standard deviation, or without an intercept its root mean square."""
-        return self.measure()
+        lengths, constant = self._measured
+        return zero_at(constant, lengths / self.factors)
 
     def to_user(self, x: Floats, features: Indices | slice = ALL) -> Floats:
-        return x * self.response / self.columns[features] + 0.0  # adding zero turns -0.0 into 0.0
+        coef = x * self.response
+        coef *= self.factors[features]
+        coef += 0.0  # turns -0.0 into 0.0
+        return coef
 
     def from_user(self, coef: Floats) -> Floats:
-        return coef * self.columns / self.response
+        return coef / self.factors / self.response
+
+    def rescaled(self, factors: Floats, response: float) -> "Units":
+        """Other units for columns that have these spreads."""
+        return replace(self, factors=factors, response=response, measure=partial(self._measured_in, factors))
+
+    def _measured_in(self, factors: Floats) -> tuple[Floats, Indices]:
+        lengths, constant = self._measured
+        return lengths / self.factors * factors, constant
 
     def unscaled(self) -> "Units":
         """The units in which x is θ itself."""
-        return replace(self, columns=np.ones(self.columns.size), response=1.0)
+        return self.rescaled(np.ones(self.factors.size), 1.0)
 
     def per_feature(self, values: PerFeature | None, default: float, argument: str) -> Floats:
-        return per_feature(values, default, self.names, self.columns.size, argument)
+        return per_feature(values, default, self.names, self.factors.size, argument)
 
     def penalty_factors(self, standardize: bool) -> Floats:
-        """A penalty on θ, or on θ·spreads when standardising, is one on response·factors·x."""
-        return (self.spreads + (self.spreads == 0) if standardize else 1.0) / self.columns
+        """A penalty on θ, or on θ·spreads when standardising, is one on response·these·x. Read them only."""
+        return self._measured[0] if standardize else self.factors

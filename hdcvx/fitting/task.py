@@ -101,7 +101,7 @@ class Task:
             values = units.per_feature(values, 0.0, argument)
         with np.errstate(over="ignore"):
             return sane(
-                units.from_user(as_vector(np.atleast_1d(values), argument, units.columns.size)), argument
+                units.from_user(as_vector(np.atleast_1d(values), argument, units.factors.size)), argument
             )
 
     def assess_claim(
@@ -172,9 +172,10 @@ class Task:
 
     def fit(self, solution: Solution, settings: Settings) -> Fit:
         bound = solution.bound
-        coef = self.data.units.to_user(bound.x)
         subgradient = self.program.penalty.subgradient(bound.x, bound.scale * bound.correlation)
-        return self.fit_with(solution, settings, coef, float(self.data.intercept(coef)), subgradient)
+        coef, support = self.data.units.to_user(bound.x), (bound.x != 0).nonzero()[0]
+        intercept = float(self.data.intercept(coef[support], support))
+        return self.fit_with(solution, settings, coef, intercept, subgradient)
 
     def fit_with(
         self, solution: Solution, settings: Settings, coef: Floats, intercept: float, subgradient: Floats

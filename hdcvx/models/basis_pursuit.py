@@ -42,8 +42,8 @@ class BasisPursuit(Model):
             return given
         data = super().read(X, y, even)
         # Standardising still goes by the spreads under the user's weights.
-        scaling = {name: getattr(data.units, name) for name in ("columns", "response", "total_weight")}
-        return replace(data, units=replace(given.units, **scaling))
+        units = given.units.rescaled(data.units.factors, data.units.response)
+        return replace(data, units=replace(units, total_weight=data.units.total_weight))
 
     def loss(self, units: Units) -> Ball:
         return Ball(self.noise / (units.response * units.total_weight**0.5))

@@ -54,7 +54,7 @@ class BestSubset(Model):
     def penalty(self, units: Units) -> Cardinality:
         if self.k is None:
             raise ValueError("k is missing: write BestSubset(k=...), or compare sizes with hd.path.")
-        d = units.columns.size
+        d = units.factors.size
         included = np.zeros(d, dtype=bool)
         if self.include is not None:
             included[feature_indices(self.include, units.names, d, "include")] = True

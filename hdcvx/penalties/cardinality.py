@@ -56,8 +56,8 @@ class Cardinality(Penalty):
         scores = best * (pull - self.ridge * best / 2)
         return most, float(scores[self._kept(scores)].sum())
 
-    def dual_norm(self, correlation: Floats) -> float:
-        return np.inf if correlation.any() else 0.0  # no level holds a feature at zero
+    def dual_norm(self, correlation: Floats, slack: float = 0.0) -> float:
+        return np.inf if (np.abs(correlation) > slack).any() else 0.0  # no level holds a feature at zero
 
     def violations(self, x: Floats, correlation: Floats) -> Floats:
         return np.abs(

@@ -29,10 +29,10 @@ class ElasticBox(L1):
             np.where(self.upper > 0, correlation, -np.inf), np.where(self.lower < 0, -correlation, -np.inf)
         )
 
-    def dual_norm(self, correlation: Floats) -> float:
+    def dual_norm(self, correlation: Floats, slack: float = 0.0) -> float:
         at_rest = self.project(np.zeros(correlation.size))
         pull = correlation - self.ridge * at_rest
-        return super().dual_norm(np.maximum(self._outward(pull), 0.0) * (self.lower < self.upper))
+        return super().dual_norm(np.maximum(self._outward(pull), 0.0) * (self.lower < self.upper), slack)
 
     def violations(self, x: Floats, correlation: Floats) -> Floats:
         return self._outward(correlation) - self.level * self.weights

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.arrays import Floats, Indices, strips
 from hdcvx.penalties.penalty import Face, NamedConstraints, Penalty
 
 
@@ -23,13 +23,14 @@ class L1(Penalty):
     def value(self, x: Floats) -> float:
         return self.level * float(self.weights.dot(np.abs(x)))
 
-    def dual_norm(self, correlation: Floats) -> float:
-        ratios = correlation * self.inverse_weights
-        return float(max(ratios[ratios.argmax()], -ratios[ratios.argmin()]))
+    def dual_norm(self, correlation: Floats, slack: float = 0.0) -> float:
+        ratios = self._ratios(correlation, slack)
+        return max(float(ratios[ratios.argmax()]), 0.0)
 
     def violations(self, x: Floats, correlation: Floats) -> Floats:
         excess = np.abs(correlation)
-        excess -= self.level * self.weights
+        for part in strips(excess.size):
+            excess[part] -= self.level * self.weights[part]
         return excess
 
     def proximal_step(self, x: Floats, correlation: Floats, step: float) -> Floats:

@@ -51,7 +51,20 @@ class Penalty(ABC):
     def __init__(self, level: float, weights: Floats) -> None:
         self.level, self.weights = level, weights
         self.weightless: Indices = (weights == 0).nonzero()[0]
-        self.inverse_weights = 1 / (np.where(weights, weights, np.inf) if self.weightless.size else weights)
+        self._divisors = np.where(weights, weights, np.inf) if self.weightless.size else weights
+
+    @property
+    def inverse_weights(self) -> Floats:
+        """1/weights, but 0 for a weight of 0."""
+        return 1 / self._divisors
+
+    def _ratios(self, correlation: Floats, slack: float = 0.0) -> Floats:
+        """(|correlation| − slack)/weights, but 0 for a weight of 0."""
+        ratios = np.abs(correlation)
+        if slack:
+            ratios -= slack
+        ratios /= self._divisors
+        return ratios
 
     def at(self, level: float) -> Self:
         """The same penalty at another level, sharing its arrays."""
@@ -63,8 +76,8 @@ class Penalty(ABC):
     def value(self, x: Floats) -> float: ...
 
     @abstractmethod
-    def dual_norm(self, correlation: Floats) -> float:
-        """The least level that holds every penalised feature at rest against this correlation."""
+    def dual_norm(self, correlation: Floats, slack: float = 0.0) -> float:
+        """The least level that holds every penalised feature at rest against a correlation, less `slack`."""
 
     @abstractmethod
     def violations(self, x: Floats, correlation: Floats) -> Floats:
@@ -102,14 +115,14 @@ class Penalty(ABC):
             return 0.0, 0.0
         needed = self.dual_norm(correlation)
         if needed * most > self.level * (1 + 1e-12):  # only then is the slack worth a second look
-            needed = self.dual_norm(correlation - correlation.clip(-slack, slack))
+            needed = self.dual_norm(correlation, slack)
         return (most if needed * most <= self.level else self.level / needed), 0.0
 
     def subgradient(self, x: Floats, correlation: Floats) -> Floats:
         """z with correlation = level·weights·z, which at the optimum is a subgradient of N."""
         if not self.level:
             return np.sign(x)
-        z = correlation * self.inverse_weights
+        z = correlation / self._divisors
         z /= self.level
         z[self.weightless] = np.sign(x[self.weightless])
         return z

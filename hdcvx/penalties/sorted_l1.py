@@ -29,17 +29,17 @@ class SortedL1(Penalty):
         magnitudes = np.sort(magnitudes[magnitudes > 0])[::-1]
         return self.level * float(self.sequence[: magnitudes.size] @ magnitudes)
 
-    def dual_norm(self, correlation: Floats) -> float:
+    def dual_norm(self, correlation: Floats, slack: float = 0.0) -> float:
         if not self.sequence.size:
             return 0.0
-        ratios = np.abs(correlation) * self.inverse_weights
+        ratios = self._ratios(correlation, slack)
         # An entry that is small against even the last rank weight can only lower a ratio of sums.
         ratios = np.sort(ratios[ratios > ratios.max() * self.sequence[-1] / self.sequence[0] * (1 - _TIE)])
         return float((np.cumsum(ratios[::-1]) / self.partial_sums[: ratios.size]).max(initial=0.0))
 
     def violations(self, x: Floats, correlation: Floats) -> Floats:
         """Zeros leave together: as many of the most correlated as gain most from the next rank weights."""
-        ratios = np.abs(correlation) * self.inverse_weights
+        ratios = self._ratios(correlation)
         ranks = self.level * self.sequence[np.count_nonzero(self.weights * x) :]
         cut = 0.0
         if ranks.size:

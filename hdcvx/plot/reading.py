@@ -42,7 +42,7 @@ class DualReading:
             raise TypeError(
                 "BestSubset is not convex and has no dual vector. Try plot.path or plot.criteria."
             )
-        penalty = model.penalty(Units(ones, 1.0, ones.copy, 1.0, names))
+        penalty = model.penalty(Units(ones, 1.0, lambda: (ones, NO_INDICES), 1.0, names))
         if not penalty.level:
             raise ValueError("lam is 0, so there is no dual vector: z is divided by lam.")
         z = result.z if isinstance(result, Witness) else result.subgradient

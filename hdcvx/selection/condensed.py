@@ -39,7 +39,7 @@ class Condenser:
         if n < _LEAST_ROWS_PER_COLUMN * d or n * d * d < _LEAST_WORK or n * d > MOST_DENSE_ENTRIES:
             return None
         columns = np.column_stack([design.rows.roots, design.columns(np.arange(d)), data.target])
-        means = np.append(design.moments.shifts + design.moments.offsets, data.y_mean)
+        means = np.append(design.shifts + design.offsets, data.y_mean)
         return cls(columns, columns.T @ columns, means, data.units, design.rows.centred)
 
     def condense(self, rows: Indices) -> "Condensed | None":
@@ -55,7 +55,7 @@ class Condenser:
         factor, failed = lapack.dpotrf(gram[1:, 1:] - np.outer(sums / share, sums))
         if failed or factor.diagonal().min() < _LEAST_PIVOT:
             return None
-        scales = np.append(self.units.columns, self.units.response)
+        scales = np.append(1 / self.units.factors, self.units.response)
         factor *= scales * (len(factor) / share) ** 0.5
         data = read_dataset(factor[:, :-1], factor[:, -1], None, fit_intercept=False)
         data = replace(data, units=replace(data.units, names=self.units.names))

@@ -67,5 +67,5 @@ class Sample:
 
 def measured(data: Dataset) -> Dataset:
     """The same data, with exact column norms in place of an operator's estimates, for taking correlations."""
-    data.design.norms = data.units.spreads * data.design.inverse_scales
+    data.design.norms = data.units.spreads * data.design.live_factors
     return data

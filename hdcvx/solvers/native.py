@@ -1,9 +1,7 @@
 """The native route for convex programs without general constraints."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from hdcvx.data.chunked import ChunkedDesign
 from hdcvx.models.losses import Squared
 from hdcvx.models.program import Program
 from hdcvx.penalties.elastic_box import ElasticBox
@@ -12,7 +10,7 @@ from hdcvx.solvers.continuation import follow_path
 from hdcvx.solvers.separable.active_set import ActiveSet, CoarseActiveSet
 from hdcvx.solvers.separable.descent import LEAST_TALL, SparseDescent, TallDescent
 from hdcvx.solvers.solution import Settings, Solution
-from hdcvx.solvers.working_set import Step, Subsolver, WorkingSet
+from hdcvx.solvers.working_set import Subsolver, WorkingSet
 
 _MANY_SAMPLES = 2000
 
@@ -25,10 +23,8 @@ def solve_natively(programs: Sequence[Program], settings: Settings) -> Iterator[
 
         yield from solve_by_products(programs, settings)
         return
-    subsolver = subsolver_for(first, len(programs))
-    if isinstance(first.design, ChunkedDesign) and len(programs) == 1:
-        subsolver = _Eager(subsolver, first.design.batch)
-    yield from follow_path(programs, WorkingSet(first, subsolver, settings), settings)
+    path = WorkingSet(first, subsolver_for(first, len(programs)), settings)
+    yield from follow_path(programs, path, settings)
 
 
 def subsolver_for(program: Program, levels: int = 1) -> Subsolver:
@@ -48,16 +44,3 @@ def subsolver_for(program: Program, levels: int = 1) -> Subsolver:
     if levels == 1 and isinstance(program.loss, Squared) and n >= _MANY_SAMPLES:
         return TallDescent(program.design) if min(n // 4, d) > LEAST_TALL else CoarseActiveSet()
     return ActiveSet()
-
-
-class _Eager(Subsolver):
-    """Another subsolver, given more columns in each round where passes are dear."""
-
-    def __init__(self, inner: Subsolver, least: int) -> None:
-        self._inner, self._least = inner, least
-
-    def growth(self, support: int, size: int) -> int:
-        return max(self._inner.growth(support, size), self._least)
-
-    def solve(self, *arguments: Any, **options: Any) -> Step:
-        return self._inner.solve(*arguments, **options)

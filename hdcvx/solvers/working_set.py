@@ -22,6 +22,7 @@ _SMALL_PASS = 4_000_000
 _QUICK_PROJECTION = 1e10  # multiplications
 _LOOKAHEAD, _DRIFT = 0.9, 0.2
 _NARROW = 512  # features, whose whole Gram matrix costs about as much as certifying a path
+_NOTHING: Floats = np.empty(0)
 _CROWDED = 128  # columns, from which idle ones give up their slots
 
 
@@ -91,7 +92,7 @@ class WorkingSet:
             self.residual = program.target - self._block.product(self.x[seeds])
             self.correlation = program.design.correlate(self.residual)
         self.dual = self.residual
-        self._violators = NO_INDICES
+        self._violators, self._batch = NO_INDICES, 0
         self.most_joining = self.x.size  # in one round; a caller that takes long steps may lower it
 
     def solve(self, programs: Sequence[Program], certify: bool = True) -> Iterator[Solution]:
@@ -99,12 +100,13 @@ class WorkingSet:
         most = max(_BATCH_ENTRIES // max(self._design.shape), 1) if self._subsolver.resumes else 1
         # On a small design a round costs more in overhead than levels that must be solved again.
         batch = min(max(8, _SMALL_PASS // math.prod(self._design.shape)), most)
-        done, attempt = 0, _Attempt()
+        done, attempt, self._batch = 0, _Attempt(), self._design.batch(len(programs))
         while done < len(programs):
             group = programs[done : done + batch]
             self._grow(group)
             step = self._step(group)
             group = group[: len(step.values)]
+            self.correlation = correlations = _NOTHING  # so that the old ones go before the new are made
             correlations = self._design.correlate(step.duals)
             attempt.rounds, attempt.failures = attempt.rounds + 1, attempt.failures + step.failed
             stretch = self._stretch(group, step, correlations)
@@ -183,10 +185,8 @@ class WorkingSet:
         """As many of the features that violate by more than `least` as may join."""
         size = self._block.size
         room = self._subsolver.growth(int(np.count_nonzero(self.x[self._block.features])), size)
-        if self._subsolver.resumes:  # the dearer a pass, the more columns it is worth to spare one
-            room = (
-                self.x.size if levels > 1 and self.x.size <= _NARROW else max(room, math.isqrt(self.x.size))
-            )
+        if self._subsolver.resumes:
+            room = self.x.size if levels > 1 and self.x.size <= _NARROW else max(room, self._batch)
         room = min(room, self.most_joining)
         features = (violations > least).nonzero()[0]
         return features[largest(violations[features], room)] if features.size > room else features
@@ -202,6 +202,7 @@ class WorkingSet:
         scores[block.features] = 0.0
         scores[self._violators] = np.inf
         joining = np.sort(self._worst(scores, 0.0, len(group)))
+        del scores  # growing the block is the peak of a fit's memory
         if not joining.size:
             return
         vacant = NO_INDICES

@@ -10,7 +10,7 @@ import numpy as np
 from hdcvx.base.arrays import Floats
 from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.gap import rounding_of
-from hdcvx.data.block import Block, square_buffer
+from hdcvx.data.block import Block, grown, square_buffer
 from hdcvx.models.program import Program, levels_of
 from hdcvx.penalties.l1 import L1, Coordinates
 from hdcvx.solvers.separable import active_set_kernels as kernels
@@ -18,6 +18,7 @@ from hdcvx.solvers.working_set import Step, Subsolver
 
 _LEAST_COARSE = 150  # columns, below which the saving would not pay for one more round
 _LEAST_PIVOT = 0.03
+_LEAST_FACTOR = 128
 
 
 class ActiveSet(Subsolver):
@@ -54,9 +55,9 @@ class ActiveSet(Subsolver):
 
         `rank` is at least that of gram + ridge. A slot whose column has changed must be zero in x.
         """
-        self._reserve(rank)
         values, state = np.empty((levels.size, x.size)), np.array([self._size, 0, 0])
         while state[1] < levels.size and not deadline.expired:
+            self._reserve(min(rank, max(int(np.count_nonzero(x)), _LEAST_FACTOR)), int(state[0]))
             kernels.follow(
                 gram,
                 *terms,
@@ -73,10 +74,10 @@ class ActiveSet(Subsolver):
         self._size, values[state[1] :] = int(state[0]), x
         return values
 
-    def _reserve(self, rank: int) -> None:
-        if rank > len(self._factor):
-            size, held = self._size, self._factor
-            self._factor = square_buffer(rank + rank // 2)
+    def _reserve(self, rank: int, size: int) -> None:
+        """Make room for a factor of this rank, and keep the present one, of this size."""
+        if rank > len(held := self._factor):
+            self._factor = square_buffer(grown(len(held), rank))
             self._factor[:size, :size] = held[:size, :size]
             self._order = np.concatenate(
                 [self._order[:size], np.empty(len(self._factor) + 1 - size, np.intp)]

@@ -229,7 +229,7 @@ def follow(
     state: Indices,
     values: Floats,
 ) -> None:
-    """Write the minimiser at each level into a row of `values`, until this call's budget is spent.
+    """Write the minimiser at each level into a row of `values`, until the budget or the factor is full.
 
     `state` lets the next call resume: the factor's size, the levels done, and the rounds on the next one.
     """
@@ -242,6 +242,8 @@ def follow(
         for j in range(m):
             kinks[j] = levels[state[1]] * weights[j]
             magnitude, support = magnitude + abs(x[j]), support + (x[j] != 0)
+        if min(support, rank) > len(factor):
+            break
         noise = rounding * magnitude
         size, spent = _newton(
             gram, kinks, ridge, lower, upper, x, gradient, noise, factor, order, size, rank, visits
