@@ -1,7 +1,7 @@
 """The duality gap, from the data, a primal point and a dual point. It stops solvers and backs verdicts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.models.program import Program
 
 # Coefficients beyond this size cancel each other, and must not buy themselves a wider allowance.
-_LARGEST_EXCUSED = 1e3
+_LARGEST_EXCUSED = 300.0
+_FEASIBLE = 2e-12  # whatever the tolerance
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +49,15 @@ class Bound:
     def closed(self, tol: float) -> bool:
         """Whether x is proved optimal to `tol`. Slight infeasibility must not buy an objective too low."""
         allowed = tol * self.objective + self.floor
-        feasible = self.infeasibility <= max(tol, rounding_of(_LARGEST_EXCUSED))
+        feasible = self.infeasibility <= max(tol, _FEASIBLE)
         return feasible and abs(self.objective - self.lower) <= allowed < math.inf
+
+    def raised_to(self, lower: float) -> "Bound":
+        """With a lower bound that a search reported, as far as cancelling coefficients let it be believed."""
+        size = float(np.abs(self.x).sum())
+        doubt = EPS * size * (self.residual_norm + EPS * size) if size > _LARGEST_EXCUSED else 0.0
+        lower = min(lower, self.objective - doubt)
+        return self if lower <= self.lower else replace(self, lower=lower)
 
     @property
     def error(self) -> float:
@@ -88,6 +96,8 @@ def assess(
     objective = loss.value(residual_norm) + penalty.value(x)
     size = float(np.abs(x).sum())
     rounding = rounding_of(min(size, _LARGEST_EXCUSED))
+    if residual_norm < _FEASIBLE and not program.target.any():  # a flat y has no size to be relative to
+        rounding *= size / (1 + size)
     sensitivity = loss.sensitivity(residual_norm + rounding)
 
     infeasibility = loss.infeasibility(residual_norm)
@@ -116,8 +126,8 @@ def assess(
     lower -= excused
     if not lower > 0:  # no objective is negative, which the zero dual point proves
         lower = scale = 0.0
-    if size > _LARGEST_EXCUSED:  # such an objective is itself uncertain, and the gap must cover that
-        lower = max(min(lower, objective - EPS * size * sensitivity), 0.0)
+    if size > _LARGEST_EXCUSED:  # the objective and the bound are then uncertain, and the gap must cover that
+        lower = max(min(lower, objective) - EPS * size * max(sensitivity, scale * dual_norm), 0.0)
     floor = rounding * (sensitivity + scale * dual_norm) + excused * bool(scale)
     return Bound(
         x, objective, lower, floor, infeasibility, residual_norm, dual, multipliers, correlation, scale

@@ -10,13 +10,13 @@ from hdcvx.data.inputs import is_operator, is_sparse
 from hdcvx.data.operator import OperatorDesign
 
 _UNEVEN = 1e6  # the ratio of squared row norms from which rows count as being in different units
-_BALANCED = 16.0
+_BALANCED = 1e3
 _MOST_SWEEPS = 30
 _PROBES = 8
 _WIDEST = 1e130  # ratio of weights, so that they stay within the range that data may have
 
 
-def equilibrating_weights(X: Any, design: ScaledDesign) -> Floats | None:
+def equilibrating_weights(X: Any, y: Floats, design: ScaledDesign) -> Floats | None:
     """Sample weights, at least 1 where the design's are positive, that even out the rows of its X.
 
     None means that the rows are even enough already, or that X is too large to read again.
@@ -25,27 +25,53 @@ def equilibrating_weights(X: Any, design: ScaledDesign) -> Floats | None:
     if is_tight or not (type(X) is np.ndarray or is_sparse(X) or is_operator(X)):
         return None
     X = X.tocsr().astype(np.float64) if is_sparse(X) else X
-    sizes, counted = _squares(X, None), design.rows.shares > 0
-    used = counted & (sizes > 0)
-    weighted = (sizes * design.rows.shares)[used]
-    if not (used.any() and weighted.max() > _UNEVEN * weighted.min()):
+    sizes, shares = _squares(X, None), design.rows.shares
+    used = (shares > 0) & (sizes > 0)
+    if not (used.any() and _spread((sizes * shares)[used]) > _UNEVEN):
         return None
-    with np.errstate(divide="ignore", over="ignore"):
-        balanced = _balance(X, sizes, used)
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        even = _balance(X, _first_guess(sizes, y * y, used), used)
+    if _spread(even[used] / shares[used]) <= _UNEVEN:  # it was the columns whose units differ
+        return None
     # A row of zeros has no units of its own, and is held to the finest.
-    return np.where(used, balanced, balanced.max() * counted)
+    even = np.where(used, even, even.max() * (shares > 0))
+    # With the given weights mixed in, a misfit that is small beside y is so under either weighting.
+    variances = [_variance(y, weights, design.rows.centred) for weights in (even, shares)]
+    mixed = even + shares * min(variances[0] / (variances[1] or np.inf), _WIDEST)
+    return nearest_power_of_two(np.sqrt(mixed)) ** 2 * (shares > 0)
 
 
-def _balance(X: Any, sizes: Floats, used: Mask) -> Floats:
-    """Scale rows and columns in turn, since a column in large units would otherwise decide alone."""
+def _first_guess(sizes: Floats, squares: Floats, used: Mask) -> Floats:
+    """A row counts as being in small units only as far as its y is small too.
+
+    Otherwise it may just have zeros in the columns whose units are large.
+    """
+    by_y = np.where(squares > 0, squares[used].max() / squares, 1.0)
+    return np.minimum(sizes[used].max() / sizes, by_y)
+
+
+def _balance(X: Any, rows: Floats, used: Mask) -> Floats:
+    """Scale columns and rows in turn, for as long as that makes the rows much more even."""
+    last = np.inf
     for _ in range(_MOST_SWEEPS):
-        rows = np.where(used, np.minimum(sizes[used].max() / sizes, _WIDEST), 0.0)
+        rows = np.where(used, np.minimum(rows / rows[used].min(), _WIDEST), 0.0)
         columns = _squares(X, rows, by_column=True)
         sizes = _squares(X, np.where(columns > 0, 1 / columns, 0.0))
-        masses = (rows * sizes)[used]
-        if masses.max() <= _BALANCED * masses.min():
+        if not _BALANCED < (spread := _spread((rows * sizes)[used])) < last / 2:
             break
-    return nearest_power_of_two(np.sqrt(rows)) ** 2 * used
+        rows, last = 1 / sizes, spread
+    return rows
+
+
+def _spread(values: Floats) -> float:
+    with np.errstate(divide="ignore", over="ignore"):
+        return min(float(values.max() / values.min()), 1e300)
+
+
+def _variance(y: Floats, weights: Floats, centred: bool) -> float:
+    """The weighted sum of squares that the coefficients have to explain, relative to the largest y."""
+    y = (y - centred * y[weights.argmax()]) / (np.abs(y).max() or 1.0)
+    return float(weights @ (y - centred * np.average(y, weights=weights)) ** 2)
 
 
 def _squares(X: Any, factors: Floats | None, by_column: bool = False) -> Floats:

@@ -9,7 +9,7 @@ from hdcvx.base.arrays import Floats
 from hdcvx.certificates.certificate import Certificate
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.inputs import as_number
-from hdcvx.fitting.task import Task, read_settings, sane
+from hdcvx.fitting.task import Task, read_settings, sane, with_tree_bound
 from hdcvx.models.losses import Ball
 from hdcvx.models.model import Model
 from hdcvx.solvers.solution import Solution
@@ -66,7 +66,9 @@ def certify(
         # A residual is the natural dual point only of a smooth loss without constraints.
         is_natural = program.constraints is None and not isinstance(program.loss, Ball)
         keeps_own = (is_natural and better is not None) or helped.lower < claim.bound.lower
-        claim = Solution(claim.bound if keeps_own else helped, tree_bound=found.tree_bound)
+        claim = Solution(
+            claim.bound if keeps_own else helped, tree_bound=found.tree_bound and with_tree_bound(found).lower
+        )
     certificate = task.certificate(claim, tol)
     is_infeasible = not replace(claim.bound, lower=claim.bound.objective).closed(tol)
     if not certificate and (is_infeasible or better is not None):

@@ -54,10 +54,7 @@ def sane(scaled: Floats, argument: str) -> Floats:
 
 def with_tree_bound(solution: Solution) -> Bound:
     """The solution's bound, raised to what a tree search reported."""
-    bound = solution.bound
-    if solution.tree_bound is None or solution.tree_bound <= bound.lower:
-        return bound
-    return replace(bound, lower=min(solution.tree_bound, bound.objective))
+    return solution.bound if solution.tree_bound is None else solution.bound.raised_to(solution.tree_bound)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.equilibration import equilibrating_weights
-from hdcvx.data.inputs import as_matrix, as_number
+from hdcvx.data.inputs import as_matrix, as_number, as_vector
 from hdcvx.data.units import Units
 from hdcvx.models.losses import Ball
 from hdcvx.models.model import Model
@@ -37,7 +37,9 @@ class BasisPursuit(Model):
     def read(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
         """Equations do not depend on their weights, so rows in different units get weights that even them."""
         given = super().read(X, y, sample_weight)
-        even = None if self.noise else equilibrating_weights(as_matrix(X)[0], given.design)
+        if self.noise:
+            return given
+        even = equilibrating_weights(as_matrix(X)[0], as_vector(y, "y"), given.design)
         if even is None:
             return given
         data = super().read(X, y, even)

@@ -33,7 +33,6 @@ def second_point(
     verdict, direction = _direction(columns, walls[np.flatnonzero(touching)])
     if verdict is not Verdict.FAILS:
         return verdict, values
-    direction = np.where(np.abs(direction) > _DEPENDENT * np.abs(direction).max(), direction, 0.0)
     direction /= np.abs(direction).max()
     approach = -(walls @ direction)
     blocking = ~touching & (approach > 0)
@@ -49,15 +48,17 @@ def _direction(columns: Floats, walls: Any) -> tuple[Verdict, Floats]:
     rows, count = columns.shape
     direction = np.zeros(count)
     loose = np.flatnonzero(abs(walls).sum(axis=0) == 0)[: rows + 1]
-    if (null := null_space(columns[:, loose])).size:
-        direction[loose] = null[:, -1]
+    null, doubt = null_space(columns[:, loose])
+    if null.size:
+        direction[loose] = _without_dust(columns[:, loose], null[:, -1], doubt)
         return Verdict.FAILS, direction
-    if not (null := null_space(columns)).size:
+    null, doubt = null_space(columns)
+    if not null.size:
         return Verdict.HOLDS, direction
     slopes = walls @ null
-    slopes[np.abs(slopes) <= _DEPENDENT] = 0.0
-    if (along := null_space(slopes)).size:
-        return Verdict.FAILS, null @ along[:, -1]
+    slopes[np.abs(slopes) <= doubt] = 0.0
+    if (along := null_space(slopes)[0]).size:
+        return Verdict.FAILS, _without_dust(columns, null @ along[:, -1], doubt)
     # Stiemke's alternative: either positive weights cancel the walls' slopes, or what is left of them at
     # best is a direction that crosses no wall.
     try:
@@ -65,16 +66,29 @@ def _direction(columns: Floats, walls: Any) -> tuple[Verdict, Floats]:
     except RuntimeError:
         return Verdict.UNKNOWN, direction
     left = weights @ slopes
-    if norm(left) + _DEPENDENT * norm(weights) < svd(slopes, compute_uv=False)[-1] / 2:
+    if norm(left) + doubt * norm(weights) < svd(slopes, compute_uv=False)[-1] / 2:
         return Verdict.HOLDS, direction
-    return (Verdict.FAILS, null @ left) if left.any() else (Verdict.UNKNOWN, direction)
+    return (Verdict.FAILS, _without_dust(columns, null @ left, doubt)) if left.any() else (Verdict.UNKNOWN, direction)
 
 
-def null_space(matrix: Floats) -> Floats:
-    """Orthonormal columns that the matrix sends to zero, to within rounding."""
+def _without_dust(columns: Floats, direction: Floats, doubt: float) -> Floats:
+    """A null vector without its entries that are only error, and null again on the others."""
+    kept = np.abs(direction) > doubt * np.abs(direction).max()
+    cleaned = np.where(kept, direction, 0.0)
+    if doubt > _DEPENDENT and (null := null_space(columns[:, kept])[0]).size:
+        cleaned[kept] = null @ (direction[kept] @ null)
+    return cleaned if cleaned.any() else direction
+
+
+def null_space(matrix: Floats) -> tuple[Floats, float]:
+    """Orthonormal columns that the matrix sends to zero, to within rounding, and the error in an entry.
+
+    Rounding mixes in the directions that are nearly null, the more the nearer they are.
+    """
     rows, count = matrix.shape
     if not matrix.size:
-        return np.eye(count)
+        return np.eye(count), _DEPENDENT
     require_dense((count, count), "the set of tied features", "Use a larger lam, or a ridge term.")
     _, values, right = svd(matrix, full_matrices=rows < count, lapack_driver="gesvd")
-    return right[np.count_nonzero(values > _DEPENDENT) :].T
+    kept = values[values > _DEPENDENT]
+    return right[kept.size :].T, max(_DEPENDENT, 16 * EPS * values[0] / kept.min(initial=np.inf))

@@ -84,11 +84,19 @@ class NormalCone:
 
     def is_fixed_by(self, program: Program, x: Floats) -> bool:
         """Whether the optimality conditions on the face of x leave no choice."""
-        face, count = program.penalty.face(x), self.generators.shape[1]
+        face, count = program.penalty.face(_at_kinks(program.penalty, x)), self.generators.shape[1]
         if count > min(face.slope.size + self.imbalances.shape[0], 500) or self.imbalances.shape[0] > 5000:
             return False
         on_face = face.merge(self.pulls.tocsr()[face.features].toarray().T).T
         return is_independent(ColumnSpace(np.vstack([on_face, self.imbalances.toarray()])))
+
+
+def _at_kinks(penalty: Penalty, x: Floats) -> Floats:
+    """x, but exactly at zero or at a bound wherever it is nearly so, since there it may pin no multiplier."""
+    near = _BINDING * max(float(np.abs(x).max()), 1.0)
+    for kink in (0.0, getattr(penalty, "lower", 0.0), getattr(penalty, "upper", 0.0)):
+        x = np.where(np.abs(x - kink) <= near, kink, x)
+    return x
 
 
 def widest_multipliers(program: Program, start: Bound, outside: Mask, deadline: Deadline) -> DualPoint:

@@ -49,6 +49,13 @@ def convex_finding(program: Program, best: Bound, deadline: Deadline) -> Finding
     if has_ridge(program):
         return Finding(Verdict.HOLDS, "the ridge term makes the objective strictly convex")
     if program.constraints is not None:
+        if not best.scale:  # the bound rests on the zero dual point, and the one that was found says nothing
+            form = program.constraints.form
+            best = replace(
+                best,
+                dual=0 * best.dual,
+                multipliers=replace(best.multipliers or form.no_multipliers(), z=0 * form.offset),
+            )
         return tied_finding(
             program, best, widest_multipliers(program, best, (x == 0) & (penalty.weights > 0), deadline)
         )

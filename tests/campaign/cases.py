@@ -137,6 +137,9 @@ def make_case(seed):
     if "huge mean" in traits:
         X, y = X + 2.0**30 * rng.integers(-1, 2, d), y + 2.0**30 * rng.integers(0, 2)
     X = X * x_scale * (2.0 ** rng.integers(-27, 28, d) if "column scales" in traits else 1.0)
+    if not fit_intercept and (aside := np.random.default_rng([seed, 1])).random() < 0.15:
+        units = 2.0 ** (aside.integers(-27, 28, n) * (aside.random(n) < 0.5))
+        X, y, traits = X * units[:, None], y * units, [*traits, "row scales"]
     weights = np.r_[1.0, rng.integers(0, 4, n - 1)] if sometimes(0.25) else None
     case = Case(
         name, X, y * y_scale, weights, traits, {"fit_intercept": fit_intercept, "standardize": sometimes(0.3)}

@@ -48,11 +48,21 @@ def _outcome(case, oracle, rng):
         "invalid bound"
     )
     if fit.status == "optimal":
-        assert abs(fit.objective - optimum) <= _allowance(case, oracle, optimum), "wrong objective"
+        value = _value_to_report(case, oracle, fit.coef)
+        assert abs(fit.objective - value) <= _allowance(case, oracle, value), "wrong objective"
         rng.choice([_check_certify, _check_witness, _check_uniqueness, _check_invariance])(
             case, oracle, fit, rng
         )
     return fit.status
+
+
+def _value_to_report(case, oracle, coef):
+    """The optimum, unless the point does better by missing an exact fit only in the last bits of y."""
+    theta, optimum = [rational(value) for value in coef], float(oracle.optimum)
+    last_bits = (4 * np.finfo(float).eps) ** 2 * float(oracle.mean_square([0] * oracle.d))
+    if case.name == "BasisPursuit" and not oracle.radius2 and float(oracle.mean_square(theta)) <= last_bits:
+        return min(optimum, float(oracle.objective(theta)))
+    return optimum
 
 
 def _allowance(case, oracle, value, tol=2 * TOL, coef=None):

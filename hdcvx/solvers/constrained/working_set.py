@@ -57,6 +57,8 @@ class WorkingSet:
         assert best is not None
         if not best.closed(settings.tol) and best.infeasibility > settings.tol and is_solved:
             feasible_features(program, self._block.features, settings.deadline)  # raises if it must
+        if not program.target.any():  # with nothing to fit, a solver may stop anywhere in the null space
+            best = _preferring_rest(program, best, settings.tol)
         self.point = self.point._replace(x=best.x)
         return best
 
@@ -129,3 +131,9 @@ class WorkingSet:
     def _add(self, features: Indices) -> None:
         if features.size:
             self._block.add(features)
+
+
+def _preferring_rest(program: Program, best: Bound, tol: float) -> Bound:
+    x, multipliers = program.penalty.project(0 * best.x), constraints_of(program).form.no_multipliers()
+    rest = assess(program, x, 0 * best.dual, multipliers)
+    return rest if rest.closed(tol) and not rest.infeasibility else best

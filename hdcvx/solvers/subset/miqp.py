@@ -124,7 +124,7 @@ def _require_suitable(solver: str, program: Program, deadline: Deadline) -> None
 
 
 def _closes(best: Bound | None, lower: float, tol: float) -> bool:
-    return best is not None and replace(best, lower=min(max(lower, best.lower), best.objective)).closed(tol)
+    return best is not None and best.raised_to(lower).closed(tol)
 
 
 def _better(first: Bound | None, second: Bound | None) -> Bound | None:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices
+from hdcvx.base.arrays import NO_INDICES, Floats, Indices
 from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.data.least_squares import ColumnSpace
@@ -17,7 +17,6 @@ from hdcvx.solvers.subset.ranking import Ranking
 from hdcvx.solvers.subset.search import Outcome, search
 
 _MOST_DUAL_OPERATIONS = 5e8
-_LARGEST_TRUSTED = 1e3
 _SECONDS_FOR_DUAL = 0.2
 
 
@@ -40,16 +39,14 @@ def solve_natively(program: Program, problem: Problem, settings: Settings) -> So
     outcome = search(problem, cardinality(program).places, settings.deadline, settings.tol, start)
     ranking = outcome.ranking
     bound = best_bound(program, ranking)
-    tree_bound = outcome.bound / 2
-    if (size := float(np.abs(bound.x).sum())) > _LARGEST_TRUSTED:
-        # Coefficients that cancel leave the objective itself uncertain, and the gap must cover that.
-        tree_bound = min(tree_bound, bound.objective - EPS * size * (bound.residual_norm + EPS * size))
     runner_up = None
     if np.isfinite(ranking.runner_up.rss):
         rival = np.flatnonzero(_coefficients(problem, ranking.runner_up))
         if not np.array_equal(rival, np.flatnonzero(bound.x)):
             runner_up = rival, ranking.runner_up.rss / 2
-    return Solution(bound, "native", None, tree_bound, runner_up, _notes(outcome, runner_up is not None))
+    return Solution(
+        bound, "native", None, outcome.bound / 2, runner_up, _notes(outcome, runner_up is not None)
+    )
 
 
 def best_bound(program: Program, ranking: Ranking) -> Bound:

@@ -1,0 +1,91 @@
+"""Kinds of fault that the campaign found, each on its smallest case, with the right answer."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator
+
+import hdcvx as hd
+
+STORAGES = np.asarray, sparse.csr_array, aslinearoperator
+
+
+@pytest.mark.parametrize("store", STORAGES)
+def test_a_zero_in_a_large_column_does_not_make_its_row_the_only_one_that_counts(store):
+    whole = np.array([[0, -2, 5], [-3, -2, 5], [2, 0, 5], [-2, -4, 5], [-3, -2, 5]])
+    units, coef = 2.0 ** np.array([9, -25, -27]), np.array([1.0, -1.0, -2.0])
+    fit = hd.solve(hd.BasisPursuit(), store(whole * units), whole @ coef)
+    assert fit.status == "optimal"
+    assert fit.coef * units == pytest.approx(coef, rel=1e-9)
+    with pytest.raises(hd.InfeasibleError):
+        hd.solve(hd.BasisPursuit(), store(whole * units), whole @ coef + [0, 1, 0, 0, 0])
+
+
+@pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_an_exact_fit_is_exact_whatever_the_units_of_rows_and_columns(fit_intercept):
+    rng, proved = np.random.default_rng(0), 0
+    for _ in range(150):
+        n, d = rng.integers(2, 9, 2)
+        X = rng.integers(-3, 4, (n, d)) * (rng.random((n, d)) < 0.6)
+        y = X @ rng.integers(-2, 3, d)
+        rows = 2.0 ** (rng.integers(-27, 28, n) * rng.integers(2) * (not fit_intercept))
+        X, y = X * rows[:, None] * 2.0 ** rng.integers(-27, 28, d), y * rows
+        fit = hd.solve(hd.BasisPursuit(fit_intercept=fit_intercept), X, y)
+        if fit.status == "optimal":
+            proved += 1
+            assert np.linalg.norm(fit.predict(X) - y) <= 1e-7 * np.linalg.norm(y)
+    assert proved >= 145
+
+
+def test_a_near_duplicate_does_not_hide_a_duplicate():
+    first, nudge = np.array([-2, -1, -1, 1, -3, 2.0]), np.array([2, -2, 2, 2, 1, -1]) * 2.0**-20
+    X = np.column_stack([first, first, [-3, -1, 1, -3, 2, 0], first + nudge, [1, 0, 0, 0, 3, 3]])
+    coef = np.array([-8.0, 0, 2, 0, 2])
+    check = hd.unique(hd.BasisPursuit(standardize=True), X, X @ coef, coef)
+    assert check.verdict == "fails"
+    assert check.evidence[0] + check.evidence[1] == pytest.approx(-8)
+
+
+def test_a_constraint_that_is_touched_without_force_does_not_prove_uniqueness():
+    model = hd.BasisPursuit(
+        weights=[1, 0.5, 0.5, 0, 3], noise=20, standardize=True, constraints=lambda t: [cp.sum(t) <= 1]
+    )
+    X, y = sparse.csr_array([[-1, 0, -2, -1, -(2.0**-19)]]), [-4.0]
+    assert hd.unique(model, X, y, hd.solve(model, X, y)).verdict != "holds"  # θ₃ may be 0 or 1
+
+
+def test_a_coefficient_one_bit_inside_its_bound_pins_no_multiplier():
+    X, y = np.array([[0, -3, 2], [-2, 2, -3], [0, 1, 0], [0, -3, -3.0]]), [-7, 3, 4, -5]
+    model = hd.Lasso(
+        1.15e-13, lower=-1, upper=0.5, fit_intercept=False, constraints=lambda t: [cp.sum(t) == 1]
+    )
+    assert hd.solve(model, X, y).coef == pytest.approx([0.5, 0.5, 0])
+    assert hd.witness(model, X, y, [0, 1]).verdict != "fails"
+
+
+@pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")
+def test_cancelling_coefficients_do_not_lift_a_bound_above_the_optimum():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        X, coef = rng.standard_normal((3, 3)) * [2.0**-19, 1, 2.0**13], np.array([2.0**19, 2, 0])
+        X, y = np.column_stack([X, X[:, 2] / 4]), X @ coef
+        exact = np.array([*coef[:2], coef.sum() / 3, -4 * coef.sum() / 3])  # the only feasible point
+        fit = hd.solve(hd.BasisPursuit(standardize=True, constraints=lambda t: [cp.sum(t) == 0]), X, y)
+        assert fit.certificate.lower_bound <= np.sqrt((X**2).mean(axis=0)) @ np.abs(exact) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("solver", ["auto", "CLARABEL", "SCIP"])
+def test_a_flat_response_gets_zero_coefficients(solver):
+    X = np.random.default_rng(0).standard_normal((3, 6))
+    fit = hd.solve(hd.Lasso(0, constraints=lambda t: [cp.sum(t) <= 0]), X, np.full(3, 2.0), solver=solver)
+    assert fit.status == "optimal"
+    assert not fit.coef.any()
+
+
+def test_with_a_flat_response_the_rounding_floor_follows_the_coefficients():
+    X = 1e-12 * np.array([[1.0, 1], [2, 2.001]])
+    model = hd.Lasso(0, fit_intercept=False)
+    assert hd.certify(model, X, np.zeros(2), [0.0, 0.0]).verdict == "holds"
+    assert hd.certify(model, X, np.zeros(2), [1e-3, -1e-3]).verdict == "fails"
