@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.limits import require_dense
 from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.models.program import Program
@@ -163,6 +164,9 @@ def _balanced(program: Program, dual: Floats, free: Indices, pull: Floats | None
     """The nearest dual point whose correlation with the unpenalised columns equals the constraints' pull."""
     shape = dual.size, free.size
     require_dense(shape, "projecting on the unpenalised columns", "Give them a small positive weight.")
-    space = ColumnSpace(program.design.columns(free))
+    try:
+        space = ColumnSpace(program.design.columns(free))
+    except OutOfTime:  # the zero dual point needs no projection
+        return np.zeros_like(dual)
     dual = space.project_out(dual)
     return dual if pull is None else dual + space.lift(pull[free])

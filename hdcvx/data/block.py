@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices
-from hdcvx.base.deadline import Deadline
 from hdcvx.base.interrupts import interruptible
 from hdcvx.base.limits import require_dense
 
@@ -38,19 +37,20 @@ class Block:
     def add(self, features: Indices, vacant: Indices = NO_INDICES) -> None:
         """Put features into the vacant slots, of which there must be no more, and the rest into new ones."""
         slots = np.concatenate([vacant, np.arange(self.size, self.size + features.size - vacant.size)])
-        self.features = np.concatenate([self.features, features[vacant.size :]])
-        self.features[vacant] = features[: vacant.size]
+        everything = np.concatenate([self.features, features[vacant.size :]])
+        everything[vacant] = features[: vacant.size]
+        self._store(slots, everything)  # first, so that nothing has changed if it runs out of time
+        self.features = everything
         self._stale = np.union1d(self._stale, slots) if self._stale.size else np.sort(slots)
-        self._store(slots, features)
 
     def _store(self, slots: Indices, features: Indices) -> None:
-        new = self._read(features).T
+        """Fill these slots, given the feature of every slot."""
+        new = self._read(features[slots]).T
         if not self._columns.size:
             self._columns = new
             return
-        if self.size > len(self._columns):
-            held = self._columns
-            self._columns = np.empty((grown(len(held), self.size), new.shape[1]))
+        if features.size > len(held := self._columns):
+            self._columns = np.empty((grown(len(held), features.size), new.shape[1]))
             self._copy(np.arange(len(held)), held)
         self._copy(slots, new)
 
@@ -75,11 +75,8 @@ class Block:
     def correlate(self, residual: Floats) -> Floats:
         return self._columns[: self.size] @ residual
 
-    def gram(self, deadline: Deadline | None = None) -> Floats:
-        """A C-contiguous square array whose leading block is the Gram matrix. Read it only.
-
-        If the deadline has expired by the time that it returns, the array may be out of date.
-        """
+    def gram(self) -> Floats:
+        """A C-contiguous square array whose leading block is the Gram matrix. Read it only."""
         size, stale = self.size, self._stale
         if size > len(self._gram):
             require_dense((size, size), "the Gram matrix of the working set", "Use a larger lam.")
@@ -87,10 +84,7 @@ class Block:
             return self._gram
         slots = slice(size) if stale.size == size else stale
         operations = stale.size * size * self._columns.shape[1]
-        try:
-            products = interruptible(lambda: self._inner_products(slots), operations, deadline)
-        except TimeoutError:
-            return self._gram
+        products = interruptible(lambda: self._inner_products(slots), operations)
         if stale.size == size:
             self._gram = products
         else:

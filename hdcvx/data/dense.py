@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, Names
+from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.base.threads import over_ranges
 from hdcvx.data import dense_kernels as kernels
 from hdcvx.data.design import Moments, Rows, ScaledDesign
@@ -34,7 +35,11 @@ class DenseDesign(ScaledDesign):
     def columns(self, features: Indices) -> Floats:
         out = np.empty((features.size, self.shape[0]))
         tile = self.shape[0] if self.X.flags.f_contiguous else 16
-        kernels.gather(self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out)
+        arguments = self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out
+        # Products read chunks, and a certificate needs them even when time is up.
+        interruptible(
+            lambda: kernels.gather(*arguments), 4 * READ * out.size, features.size > self._chunk_width
+        )
         return out.T
 
     def _correlate(self, residuals: Floats) -> Floats:
@@ -44,7 +49,8 @@ class DenseDesign(ScaledDesign):
         if self.rows.centred:  # a vector that sums to zero takes no notice of the columns' means
             weighted -= weighted.sum(axis=-1, keepdims=True) * self.rows.shares
         if self._uses_blas:
-            result = weighted @ self.X
+            operations = self.X.size * max(READ, weighted.size // self.shape[0])
+            result = interruptible(lambda: weighted @ self.X, operations, timed=False)
             result *= self.live_factors
         else:
             result = shifted_correlation(self.X, self.shifts, weighted.ravel())
@@ -80,7 +86,7 @@ def _sweep(
     X: np.ndarray, by_column: Callable[..., None], by_row: Callable[..., None], *arguments: Any
 ) -> None:
     job = partial(by_column, X.T, *arguments) if X.flags.f_contiguous else partial(by_row, X, *arguments)
-    over_ranges(job, X.shape[1], X.size)
+    interruptible(lambda: over_ranges(job, X.shape[1], X.size), READ * X.size, timed=False)
 
 
 def moments_from_sums(

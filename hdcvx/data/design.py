@@ -42,13 +42,13 @@ class Design(ABC):
         return self._correlate(residuals)
 
     def _correlate(self, residuals: Floats) -> Floats:
-        chunks = self._chunks(np.arange(self.shape[1]))
+        chunks = self.chunks(np.arange(self.shape[1]))
         return np.concatenate([residuals @ self.columns(chunk) for chunk in chunks], axis=-1)
 
     def product(self, x: Floats) -> Floats:
         """A·x, reading only the columns where x is not zero."""
         result = np.zeros(self.shape[0])
-        for chunk in self._chunks(np.flatnonzero(x)):
+        for chunk in self.chunks(np.flatnonzero(x)):
             result += self.columns(chunk) @ x[chunk]
         return result
 
@@ -60,8 +60,13 @@ class Design(ABC):
         """An empty working set of columns."""
         return Block(self.columns, self.shape[0])
 
-    def _chunks(self, features: Indices) -> list[Indices]:
-        width = max(CHUNK_ENTRIES // self.shape[0], 8)
+    @property
+    def _chunk_width(self) -> int:
+        return max(CHUNK_ENTRIES // self.shape[0], 8)
+
+    def chunks(self, features: Indices) -> list[Indices]:
+        """The features, in parts whose columns stay in the cache."""
+        width = self._chunk_width
         return [features[start : start + width] for start in range(0, features.size, width)]
 
 

@@ -51,12 +51,20 @@ def as_matrix(X: Any, argument: str = "X") -> tuple[Any, Names]:
     return X, names
 
 
+def _entries_of(operator: Any) -> Floats:
+    """By one product for each row or for each column, whichever are fewer, a few at a time."""
+    n, d = operator.shape
+    product, count = (operator.matmat, d) if d < n else (operator.rmatmat, n)
+    blocks = [product(np.eye(count, min(64, count - start), -start)).T for start in range(0, count, 64)]
+    return np.vstack(blocks).T if d < n else np.vstack(blocks)
+
+
 def as_dense(X: Any, argument: str = "X") -> tuple[Floats, Names]:
     """A finite float64 array and its column names, for work that needs every entry at once."""
     X, names = as_matrix(X, argument)
     if is_operator(X) or is_sparse(X) or is_dask(X):
         require_dense(X.shape, f"making {argument} dense", "Pass the columns that matter.")
-        X = X.toarray() if is_sparse(X) else X.rmatmat(np.eye(X.shape[0])).T if is_operator(X) else X
+        X = X.toarray() if is_sparse(X) else _entries_of(X) if is_operator(X) else X
     dense = np.asarray(X, dtype=np.float64)
     require_finite(dense, argument, names)
     return dense, names

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hdcvx.base.arrays import EPS, Floats, Indices
-from hdcvx.base.deadline import Deadline
 from hdcvx.base.interrupts import interruptible
-from hdcvx.data.svd import thin_svd
+from hdcvx.data.factorisations import cholesky, gram_of, orthonormal_basis, pivoted_cholesky, svd
 
 _WELL_CONDITIONED = 1e-9  # of the Gram matrix: one refinement step then restores full accuracy
 _FACTORABLE = 1e-12  # and down to here, three steps do
@@ -35,32 +34,30 @@ class ColumnSpace:
         amplification: About the norm of B⁺, by which an error in a target grows in the coefficients.
     """
 
-    def __init__(self, columns: Floats, deadline: Deadline | None = None) -> None:
-        """Raises `TimeoutError` if a long factorisation runs past the deadline."""
+    def __init__(self, columns: Floats) -> None:
         self.columns = columns
         rows, count = columns.shape
         self._cholesky: Floats | None = None
         self._core: _Core | None = None
         self.rank, self.amplification, self._refinements = count, 0.0, 1
         if 0 < count <= rows:
-            gram = interruptible(lambda: columns.T @ columns, columns.size * count, deadline)
-            factor, failed = lapack.dpotrf(gram, clean=False)
-            size = gram.diagonal().max()
-            reciprocal = 0.0 if failed else lapack.dpocon(factor, size)[0]
+            gram = gram_of(columns)
+            factor, size = cholesky(gram), gram.diagonal().max()
+            reciprocal = 0.0 if factor is None else lapack.dpocon(factor, size)[0]
             if reciprocal > _FACTORABLE:
                 self._refinements = 1 if reciprocal > _WELL_CONDITIONED else 3
                 self._cholesky, self.amplification = factor, (reciprocal * size) ** -0.5
                 return
-            if count >= _SLOW_SVD and (core := _independent_core(columns, gram, deadline)) is not None:
+            if count >= _SLOW_SVD and (core := _independent_core(columns, gram)) is not None:
                 self._core, self.rank, self.amplification = core, core.space.rank, core.space.amplification
                 return
-        self._svd = _truncated_svd(columns, deadline)
+        self._svd = _truncated_svd(columns)
         values = self._svd[1]
         self.rank, self.amplification = values.size, 1 / values[-1] if values.size else 0.0
 
     @cached_property
     def _svd(self) -> tuple[Floats, Floats, Floats]:
-        return _truncated_svd(self.columns, None)
+        return _truncated_svd(self.columns)
 
     def _by_cholesky(self, values: Floats) -> Floats:
         return lapack.dpotrs(self._cholesky, values)[0]
@@ -110,27 +107,29 @@ class ColumnSpace:
         return self._svd[0]
 
 
-def _truncated_svd(columns: Floats, deadline: Deadline | None) -> tuple[Floats, Floats, Floats]:
+def _truncated_svd(columns: Floats) -> tuple[Floats, Floats, Floats]:
     rows, count = columns.shape
     if count == 0:
         return np.empty((rows, 0)), np.empty(0), np.empty((0, 0))
-    left, values, right = thin_svd(columns, deadline)
+    left, values, right = svd(columns)
     rank = np.count_nonzero(values > _DEPENDENT * values[0])
     return left[:, :rank], values[:rank], right[:rank]
 
 
-def _independent_core(columns: Floats, gram: Floats, deadline: Deadline | None) -> _Core | None:
+def _independent_core(columns: Floats, gram: Floats) -> _Core | None:
     """None unless each column is either clearly independent of the others or dependent to rounding."""
     size = gram.diagonal().max()
-    _, order, rank, _ = lapack.dpstrf(gram, tol=_WELL_CONDITIONED * size)
-    if not 0 < rank < len(gram):
+    factor, order = pivoted_cholesky(gram, _WELL_CONDITIONED * size)
+    if not 0 < len(factor) < len(gram):
         return None
-    kept, rest = order[:rank] - 1, order[rank:] - 1
-    space = ColumnSpace(columns[:, kept], deadline)
-    combinations = space.solve(columns[:, rest])
-    misfits = np.linalg.norm(columns[:, rest] - space.columns @ combinations, axis=0)
+    kept, rest = np.split(order, [len(factor)])
+    space = ColumnSpace(columns[:, kept])
+    operations = len(columns) * kept.size * rest.size
+    combinations = interruptible(lambda: space.solve(columns[:, rest]), 3 * operations)
+    fitted = interruptible(lambda: space.columns @ combinations, operations)
+    misfits = np.linalg.norm(columns[:, rest] - fitted, axis=0)
     if (misfits > _DEPENDENT * size**0.5 * (1 + np.linalg.norm(combinations, axis=0))).any():
         return None
     null = np.zeros((len(gram), rest.size))
     null[kept], null[rest] = combinations, -np.eye(rest.size)
-    return _Core(space, kept, np.linalg.qr(null)[0])
+    return _Core(space, kept, orthonormal_basis(null))

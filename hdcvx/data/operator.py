@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, Names, norm
+from hdcvx.base.deadline import check_time
 from hdcvx.base.errors import TooLargeError
 from hdcvx.data.dense import LARGEST, SMALLEST, out_of_range
 from hdcvx.data.design import Moments, Rows, ScaledDesign
@@ -109,6 +110,7 @@ class OperatorDesign(ScaledDesign):
         out = np.empty((features.size, n))
         for slot, j in enumerate(features.tolist()):
             if (column := self._held.get(j)) is None:
+                check_time()
                 column = self._unscaled_product(_spike(d, j, self.live_factors[j]))
                 if (len(self._held) + 1) * n <= MOST_HELD_ENTRIES:
                     self._held[j] = column
@@ -124,11 +126,14 @@ class OperatorDesign(ScaledDesign):
                 f"the limit on min(n, d)·(n + d) is {MOST_MEASURED_ENTRIES:,}. Use standardize=False, with "
                 "`weights` if you know the norms, and give lam yourself."
             )
-        if d < n:
-            spreads = np.array([norm(self._unscaled_product(_spike(d, j, 1.0))) for j in range(d)])
-        else:
-            spreads = np.sqrt(sum(self._unscaled_correlation(_spike(n, i, 1.0)) ** 2 for i in range(n)))
-        spreads = _without_rounding(spreads, self.offsets)
+        squares = np.zeros(d)
+        for position in range(min(n, d)):
+            check_time()
+            if d < n:
+                squares[position] = norm(self._unscaled_product(_spike(d, position, 1.0))) ** 2
+            else:
+                squares += self._unscaled_correlation(_spike(n, position, 1.0)) ** 2
+        spreads = _without_rounding(np.sqrt(squares), self.offsets)
         return (spreads + (spreads == 0)) * self.factors, np.flatnonzero(spreads == 0)
 
 

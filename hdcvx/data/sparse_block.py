@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices
+from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.base.limits import MOST_DENSE_ENTRIES, require_dense
 from hdcvx.data import sparse_kernels as kernels
 from hdcvx.data.block import Block
@@ -54,7 +55,9 @@ class SparseColumns(NamedTuple):
         """A new array in Fortran order."""
         count = self.means.size
         require_dense((self.roots.size, count), "making these columns of X dense", "Use a larger lam.")
-        result = np.multiply.outer(-self.means, self.roots)
+        result = interruptible(
+            lambda: np.multiply.outer(-self.means, self.roots), READ * count * self.roots.size
+        )
         kernels.scatter(self.starts, self.rows, self.values, result)
         return result.T
 
@@ -68,7 +71,7 @@ class SparseBlock(Block):
         self.sparse = gather(NO_INDICES)
 
     def _store(self, slots: Indices, features: Indices) -> None:
-        self.sparse = self._gather(self.features)
+        self.sparse = self._gather(features)
 
     def dense(self) -> Floats:
         return self.sparse.dense()

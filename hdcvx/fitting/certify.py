@@ -7,6 +7,7 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats
 from hdcvx.certificates.certificate import Certificate
+from hdcvx.certificates.gap import Bound
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.inputs import as_number
 from hdcvx.fitting.task import Task, read_settings, sane, with_tree_bound
@@ -51,13 +52,16 @@ def certify(
     residual = program.residual(x)
     own_dual = program.loss.dual_guess(residual) if dual is None else task.scaled_dual(dual)
     residual = residual + _intercept_misfit(task, x, intercept)
-    claim, better = Solution(task.assess_claim(x, own_dual, residual=residual)), None
+
+    def assessed(dual: Floats, multipliers: Any = None) -> Bound:
+        with settings.deadline.enforced():
+            return task.assess_claim(x, dual, multipliers, residual=residual)
+
+    claim, better = Solution(assessed(own_dual)), None
     if not claim.bound.closed(tol):
         found = task.solve(replace(settings, start=x))
         best = found.bound
-        helped = task.assess_claim(
-            x, best.dual if dual is None else own_dual, best.multipliers, residual=residual
-        )
+        helped = assessed(best.dual if dual is None else own_dual, best.multipliers)
         if dual is None:  # the allowance for rounding was sized at the solution, not at the claim
             helped = replace(helped, lower=min(helped.lower, best.lower))
         is_better = best.objective < claim.bound.objective * (1 - tol) - claim.bound.floor - best.floor
@@ -77,7 +81,7 @@ def certify(
         from hdcvx.fitting.rigorous import rigorous_certificate
 
         return rigorous_certificate(
-            task, X, y, sample_weight, task.data.units.to_user(x), intercept, certificate
+            task, X, y, sample_weight, task.data.units.to_user(x), intercept, certificate, settings.deadline
         )
     return certificate
 

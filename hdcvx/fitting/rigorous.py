@@ -80,7 +80,14 @@ def _require_exact_as_float(values: Any, argument: str) -> None:
 
 
 def rigorous_certificate(
-    task: Task, X: Any, y: Any, sample_weight: Any, coef: Floats, intercept: Any, certificate: Certificate
+    task: Task,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    coef: Floats,
+    intercept: Any,
+    certificate: Certificate,
+    deadline: Deadline,
 ) -> Certificate:
     """The floating-point certificate supplies a dual point and any better coefficients, as guesses only."""
     problem = raw_problem(task, X, y, sample_weight)
@@ -103,7 +110,7 @@ def rigorous_certificate(
 
     columns = min(problem.X.shape) if judge is _judge_pursuit else int(np.count_nonzero(coef))
     try:
-        arithmetic = escalate(proof, problem.y.size, columns, Deadline())[1]
+        arithmetic = escalate(proof, problem.y.size, columns, deadline)[1]
         note = f"These bounds are a theorem about the inputs as given, by {arithmetic.name}."
     except Undecided:
         note = "With no allowance for rounding, the bounds that can be proved do not decide at this tol."

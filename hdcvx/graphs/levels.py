@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Mask
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.parallel import parallel_map
 from hdcvx.graphs.result import LevelChoice, adjacency_of
 from hdcvx.selection.nodewise import Nodewise, Regressions
@@ -48,8 +49,14 @@ def by_extended_bic(nodewise: Nodewise, gamma: float, n_jobs: int | None) -> Lev
         solved = nodewise.solve(batch, n_jobs)
         if lams and nodewise.settings.deadline.expired:
             break
+        try:
+            with nodewise.settings.deadline.enforced():
+                scores += [_extended_bic(fits, nodewise, gamma) for fits in solved]
+        except OutOfTime:
+            if not lams:
+                return LevelChoice("ebic", float(batch[0]), np.empty(0), np.empty(0))
+            break
         lams += batch.tolist()
-        scores += [_extended_bic(fits, nodewise, gamma) for fits in solved]
         # Between strong edges and weak ones the score is level for a while, so only a rise counts.
         if sum(score > min(scores) for score in scores[int(np.argmin(scores)) :]) >= _PATIENCE:
             break
@@ -106,6 +113,10 @@ def _last_stable(stable: Mask, above_noise: Mask) -> int:
 
 
 def _adjacencies(rows: Indices, Z: Any, sample: Sample, lams: Floats, rule: str, settings: Settings) -> list:
-    design = measured(sample.dataset(Z, rows, fit_intercept=True)).design
+    try:
+        with settings.deadline.enforced():
+            design = measured(sample.dataset(Z, rows, fit_intercept=True)).design
+    except OutOfTime:
+        return []
     nodewise = Nodewise(design, settings)
     return [adjacency_of(fits.coefs, rule) for fits in nodewise.solve(lams, n_jobs=1)]

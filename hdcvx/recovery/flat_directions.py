@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import svd
 
 from hdcvx.base.arrays import EPS, Floats, norm
 from hdcvx.base.limits import require_dense
 from hdcvx.certificates.verdict import Verdict
+from hdcvx.data.factorisations import svd
 from hdcvx.data.least_squares import ColumnSpace
 
 _DEPENDENT = 1e3 * EPS  # a singular value, for columns of norm near 1
@@ -66,9 +66,13 @@ def _direction(columns: Floats, walls: Any) -> tuple[Verdict, Floats]:
     except RuntimeError:
         return Verdict.UNKNOWN, direction
     left = weights @ slopes
-    if norm(left) + doubt * norm(weights) < svd(slopes, compute_uv=False)[-1] / 2:
+    if norm(left) + doubt * norm(weights) < svd(slopes)[1][-1] / 2:
         return Verdict.HOLDS, direction
-    return (Verdict.FAILS, _without_dust(columns, null @ left, doubt)) if left.any() else (Verdict.UNKNOWN, direction)
+    return (
+        (Verdict.FAILS, _without_dust(columns, null @ left, doubt))
+        if left.any()
+        else (Verdict.UNKNOWN, direction)
+    )
 
 
 def _without_dust(columns: Floats, direction: Floats, doubt: float) -> Floats:
@@ -89,6 +93,6 @@ def null_space(matrix: Floats) -> tuple[Floats, float]:
     if not matrix.size:
         return np.eye(count), _DEPENDENT
     require_dense((count, count), "the set of tied features", "Use a larger lam, or a ridge term.")
-    _, values, right = svd(matrix, full_matrices=rows < count, lapack_driver="gesvd")
+    _, values, right = svd(matrix, full=rows < count)
     kept = values[values > _DEPENDENT]
     return right[kept.size :].T, max(_DEPENDENT, 16 * EPS * values[0] / kept.min(initial=np.inf))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
 from hdcvx.fitting.task import Task, read_settings, with_tree_bound
@@ -13,6 +14,7 @@ from hdcvx.models.model import Model
 from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.recovery.oracle import SOLVE_TOL
 from hdcvx.recovery.rivals import convex_finding, subset_finding, ties
+from hdcvx.solvers.solution import Settings
 
 
 def unique(
@@ -45,7 +47,16 @@ def unique(
     """
     settings = read_settings(model, "auto", tol, time_limit)
     task = Task.of(model, X, y, sample_weight)
-    program, claimed = task.program, task.scaled_coef(coef, "coef")
+    claimed = task.scaled_coef(coef, "coef")
+    try:
+        with settings.deadline.enforced():
+            return _decide(task, claimed, settings)
+    except OutOfTime:
+        return _check(task, claimed, Verdict.UNKNOWN, "Undecided: time_limit passed first.")
+
+
+def _decide(task: Task, claimed: Floats, settings: Settings) -> Check:
+    program, tol = task.program, settings.tol
     settings = replace(settings, tol=min(tol, SOLVE_TOL))
     best = with_tree_bound(task.solve(settings))
     if not best.closed(tol):

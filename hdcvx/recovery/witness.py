@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Indices, Mask, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError, warn
 from hdcvx.certificates.gap import Bound, rounding_of
@@ -32,7 +33,7 @@ from hdcvx.solvers.feasibility import spanning_features
 from hdcvx.solvers.routes import solve_program
 from hdcvx.solvers.solution import Settings
 
-__all__ = ["Witness", "witness", "witness_of"]
+__all__ = ["Witness", "witness"]
 
 
 def witness(
@@ -67,14 +68,19 @@ def witness(
     settings = read_settings(model, solver, SOLVE_TOL, time_limit)
     task = Task.of(model, X, y, sample_weight)
     features = feature_indices(support, task.data.units.names, task.program.correlation.size, "support")
-    if rigorous:
-        problem = raw_problem(task, X, y, sample_weight)
-        return made_rigorous(witness_of(task, features, settings), task, problem, settings.deadline)
-    return witness_of(task, features, settings)
+    problem = raw_problem(task, X, y, sample_weight) if rigorous else None
+    try:
+        with settings.deadline.enforced():
+            found = _witness_of(task, features, settings)
+            return found if problem is None else made_rigorous(found, task, problem, settings.deadline)
+    except OutOfTime:
+        warn(statement := "Nothing is proved: time_limit passed first.")
+        support = np.union1d(features, task.program.penalty.weightless)
+        blank = _infeasible(task, support, settings, "")
+        return replace(blank, verdict=Verdict.UNKNOWN, margin=math.nan, statement=statement)
 
 
-def witness_of(task: Task, features: Indices, settings: Settings) -> Witness:
-    """The witness for a model that is already on its data."""
+def _witness_of(task: Task, features: Indices, settings: Settings) -> Witness:
     program, penalty = task.program, task.program.penalty
     if not isinstance(penalty, L1 | SortedL1):
         raise TypeError(

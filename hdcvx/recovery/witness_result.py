@@ -31,7 +31,8 @@ DEPENDENT = "the support's columns are linearly dependent"
 class Witness(Displayed):
     """A primal-dual witness for one support. Truthy only when it is strict.
 
-    If no coefficients on the support are feasible, the margin is −∞ and the vectors are NaN.
+    If no coefficients on the support are feasible, the margin is −∞ and the vectors are NaN. If time ran
+    out before there were any, the margin is NaN too.
 
     Attributes:
         verdict: `"holds"`: `coef` is the model's only solution. `"fails"`: no solution lies inside the

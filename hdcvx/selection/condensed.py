@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.deadline import check_time
 from hdcvx.base.limits import MOST_DENSE_ENTRIES
 from hdcvx.data.dataset import Dataset, read_dataset
+from hdcvx.data.factorisations import cholesky, gram_of
 from hdcvx.data.units import Units
 
 _LEAST_ROWS_PER_COLUMN = 3
@@ -38,9 +39,13 @@ class Condenser:
         design, (n, d) = data.design, data.design.shape
         if n < _LEAST_ROWS_PER_COLUMN * d or n * d * d < _LEAST_WORK or n * d > MOST_DENSE_ENTRIES:
             return None
-        columns = np.column_stack([design.rows.roots, design.columns(np.arange(d)), data.target])
+        columns = np.empty((n, d + 2), order="F")
+        columns[:, 0], columns[:, -1] = design.rows.roots, data.target
+        for features in design.chunks(np.arange(d)):
+            check_time()
+            columns[:, features + 1] = design.columns(features)
         means = np.append(design.shifts + design.offsets, data.y_mean)
-        return cls(columns, columns.T @ columns, means, data.units, design.rows.centred)
+        return cls(columns, gram_of(columns), means, data.units, design.rows.centred)
 
     def condense(self, rows: Indices) -> "Condensed | None":
         """These rows, unless they are too few, repeated, or too nearly dependent to keep their digits."""
@@ -48,12 +53,12 @@ class Condenser:
         if counts.max() > 1 or 2 * rows.size < counts.size:
             return None
         others = self.columns.T.take(np.flatnonzero(counts == 0), axis=1)
-        gram = self.gram - others @ others.T
+        gram = self.gram - gram_of(others.T)
         share, sums = gram[0, 0], gram[0, 1:] * self.centred
         if share < _LEAST_PIVOT:
             return None
-        factor, failed = lapack.dpotrf(gram[1:, 1:] - np.outer(sums / share, sums))
-        if failed or factor.diagonal().min() < _LEAST_PIVOT:
+        factor = cholesky(gram[1:, 1:] - np.outer(sums / share, sums))
+        if factor is None or factor.diagonal().min() < _LEAST_PIVOT:
             return None
         scales = np.append(1 / self.units.factors, self.units.response)
         factor *= scales * (len(factor) / share) ** 0.5

@@ -1,12 +1,14 @@
 """`hd.cross_validate`: choosing lam or k by the error on rows left out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.deadline import Deadline, OutOfTime, check_time
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.errors import warn
 from hdcvx.data.frames import require_same_rows
@@ -146,8 +148,11 @@ def cross_validate(
     require_same_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
     splits = folds(cv, matrix, sample, groups, seed)
     task = Task.of(ladder.any_level(model), X, y, sample_weight)
-
-    condenser = Condenser.of(task.data) if sample.in_memory else None
+    # The fits on all rows, which are the answer, keep a fold's share of the time.
+    whole, share = settings, len(splits) / (len(splits) + 1)
+    settings, condenser = replace(whole, deadline=Deadline(share * whole.deadline.remaining)), None
+    with settings.deadline.enforced(), suppress(OutOfTime):
+        condenser = Condenser.of(task.data) if sample.in_memory else None
 
     def score(levels: np.ndarray) -> _Scores:
         shared = matrix, sample, condenser, task.model, ladder, levels
@@ -168,7 +173,7 @@ def cross_validate(
         scores = _Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
         turned = denser and scores.best == 0  # a grid of one level has two edges
         extending = turned or scores.errors.mean(axis=1).min() < (1 - _FLAT) * least
-    return _result(task, ladder, scores, scores.levels.size - first.levels.size, settings)
+    return _result(task, ladder, scores, scores.levels.size - first.levels.size, whole)
 
 
 class _Scores(NamedTuple):
@@ -202,15 +207,20 @@ def _score_fold(
 ) -> tuple[Floats, bool]:
     """Rows of errors, of sizes, and of whether the fit was proved optimal, with one column a level."""
     train, test = split
-    condensed = condenser.condense(train) if condenser else None
-    data = condensed.data if condensed else sample.dataset(X, train, model.fit_intercept)
-    task = Task(model, data, model.formulate(data))
+    try:
+        with settings.deadline.enforced():
+            check_time()
+            condensed = condenser.condense(train) if condenser else None
+            data = condensed.data if condensed else sample.dataset(X, train, model.fit_intercept)
+            task = Task(model, data, model.formulate(data))
+    except OutOfTime:  # every level then has the error of the intercept alone, which favours none
+        misses = sample.y[test] - model.fit_intercept * sample.mean(sample.y[train], train)
+        return np.outer([sample.mean(misses**2, test), 0, False], np.ones(levels.size)), False
     coefs, intercepts, statuses = ladder.coefficients(task, levels, settings)
     intercepts = condensed.intercepts(coefs) if condensed else intercepts
     sizes, proved = np.diff(coefs.indptr), [status == "optimal" for status in statuses]
     misses = sample.y[test, None] - intercepts - sample.products(X, test, coefs)
-    weights = None if sample.weights is None else sample.weights[test]
-    return np.array([np.average(misses**2, axis=0, weights=weights), sizes, proved]), all(proved)
+    return np.array([sample.mean(misses**2, test), sizes, proved]), all(proved)
 
 
 def _result(

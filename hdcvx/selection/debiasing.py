@@ -1,6 +1,7 @@
 """`hd.debias`: confidence intervals and p-values for single coefficients."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.features import feature_indices
@@ -146,14 +148,19 @@ def debias(
     if not tested.size:
         raise ValueError("features is empty: name at least one, or leave it out to test all.")
     known = None if sigma is None else as_number(sigma, "sigma", positive=True) / units.response
-    scores = FullModel(task, known) if has_enough_rows(task) else Scores(task, known, settings)
-    estimates, errors = (units.to_user(values, tested) for values in scores.estimates(tested, n_jobs))
-    timed_out = isinstance(scores, Scores) and settings.deadline.expired
+    is_full = has_enough_rows(task)
+    estimates, errors = np.full(tested.size, np.nan), np.full(tested.size, np.inf)
+    noise, freedom = known or math.nan, math.inf
+    with settings.deadline.enforced(), suppress(OutOfTime):
+        scores = FullModel(task, known) if is_full else Scores(task, known, settings)
+        noise, freedom = scores.sigma, scores.freedom
+        estimates, errors = (units.to_user(values, tested) for values in scores.estimates(tested, n_jobs))
+    timed_out = settings.deadline.expired and (not is_full or bool(np.isinf(errors).all()))
     if timed_out and (missing := np.count_nonzero(np.isinf(errors))):
         warn(f"time_limit left {missing} of {tested.size} features without an interval.")
     centres = np.nan_to_num(estimates)
-    p_values = 2 * stdtr(scores.freedom, -np.abs(centres) / errors)
-    widths, corrected = stdtrit(scores.freedom, (1 + level) / 2) * errors, adjusted(p_values, correction)
+    p_values = 2 * stdtr(freedom, -np.abs(centres) / errors)
+    widths, corrected = stdtrit(freedom, (1 + level) / 2) * errors, adjusted(p_values, correction)
     return Inference(
         features=tested,
         coef=fit.coef[tested],
@@ -164,11 +171,11 @@ def debias(
         p_values=p_values,
         adjusted_p_values=corrected,
         significant=tested[corrected <= 1 - level],
-        sigma=scores.sigma * units.response,
+        sigma=noise * units.response,
         level=level,
         correction=correction,
         feature_names=units.names,
-        least_squares=isinstance(scores, FullModel),
+        least_squares=is_full,
         timed_out=timed_out,
     )
 

@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from scipy.linalg import eigh
 
 from hdcvx.base.arrays import Floats, Indices, norm
+from hdcvx.base.interrupts import interruptible
 from hdcvx.fitting.task import Task
 
 _MOST_COLUMNS_PER_ROW = 0.8  # at which the intervals are √5 times as wide as with few columns
-_MOST_COLUMNS = 3000  # past which the decomposition, which cannot be interrupted, takes too long
+_MOST_COLUMNS = 3000  # past which the decomposition takes too long
 _NULL = 1e-13  # of the largest eigenvalue
 _TOUCHED = 1e-10  # a feature's squared loading on the null space, above which it is not identifiable
 
@@ -34,7 +34,8 @@ class FullModel:
         design, target, n = task.data.design, task.data.target, task.data.units.total_weight
         varying, block = np.flatnonzero(design.norms), design.block()
         block.add(varying)
-        values, vectors = eigh(block.gram()[: varying.size, : varying.size], driver="evd")
+        gram = block.gram()[: varying.size, : varying.size]
+        values, vectors = interruptible(lambda: np.linalg.eigh(gram), 5 * varying.size**3)
         kept = values > _NULL * values[-1]
         root, coef = vectors[:, kept] / np.sqrt(values[kept]), np.zeros(varying.size)
         for _ in range(3):  # refinement wins back the digits that the Gram matrix loses

@@ -1,5 +1,6 @@
 """Lasso regressions of standardised columns on all the others, behind graphs and debiasing."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from hdcvx.base.arrays import EPS, Floats, Indices, Mask
+from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices, Mask
+from hdcvx.base.deadline import GRACE, OutOfTime, check_time
 from hdcvx.base.parallel import parallel_map
 from hdcvx.data.block import square_buffer
 from hdcvx.data.design import Design
@@ -57,24 +59,29 @@ class Nodewise:
         self._gram: Floats | None = None
         d = design.shape[1]
         if d <= min(MOST_GRAM_COLUMNS, _COLUMNS_PER_NODE * (count or d)):
-            block = design.block()
-            block.add(np.arange(d))
-            self._gram = np.ascontiguousarray(block.gram()[:d, :d])
-            self._gram *= self._inverse_norms
-            self._gram *= self._inverse_norms[:, None]
+            with settings.deadline.enforced(), suppress(OutOfTime):
+                block = design.block()
+                block.add(np.arange(d))
+                self._gram = np.ascontiguousarray(block.gram()[:d, :d])
+                self._gram *= self._inverse_norms
+                self._gram *= self._inverse_norms[:, None]
 
     def largest_lam(self) -> float:
-        """The largest correlation between two columns."""
+        """The largest correlation between two columns, or the largest that there was time to find."""
         most = 0.0
-        for nodes in _jobs(np.arange(self.design.shape[1])):
-            if self._gram is None:
-                targets = self.design.columns(nodes) * self._inverse_norms[nodes]
-                rows = self.design.correlate(targets.T) * self._inverse_norms
-            else:
-                rows = self._gram[nodes]
-            rows[np.arange(nodes.size), nodes] = 0.0
-            most = max(most, float(rows.max()), -float(rows.min()))
+        with self.settings.deadline.enforced(), suppress(OutOfTime):
+            for nodes in _jobs(np.arange(self.design.shape[1])):
+                rows = self._correlations_of(nodes)
+                rows[np.arange(nodes.size), nodes] = 0.0
+                most = max(most, float(rows.max()), -float(rows.min()))
         return most
+
+    def _correlations_of(self, nodes: Indices) -> Floats:
+        if self._gram is not None:
+            return self._gram[nodes]
+        check_time()
+        targets = self.design.columns(nodes) * self._inverse_norms[nodes]
+        return self.design.correlate(targets.T) * self._inverse_norms
 
     def solve(self, lams: Floats, n_jobs: int | None, nodes: Indices | None = None) -> list[Regressions]:
         """The regressions of these columns, or of all, at each of these decreasing, positive levels."""
@@ -106,6 +113,7 @@ class Nodewise:
         sizes, errors = np.diff(coefs.indptr), np.ones(coefs.shape[0])
         for size in np.unique(sizes[sizes > 0]):
             for nodes in _jobs(np.flatnonzero(sizes == size)):
+                check_time()
                 supports = coefs.indices[coefs.indptr[nodes, None] + np.arange(size)]
                 grams = self._correlations(np.column_stack([supports, nodes]))
                 # The ridge is at the level of rounding, and lets dependent columns through.
@@ -202,6 +210,11 @@ def _on_data(
     penalty = L1(1.0, np.ones(design.shape[1]))
     paths, facts = [], np.empty((nodes.size, lams.size, FACTS))
     for position, node in enumerate(nodes.tolist()):
+        if settings.deadline.delayed(GRACE).expired:
+            # Zero coefficients, whose gap follows from no correlation being above 1, and no margin.
+            facts[position] = np.array([1.0, 1.0, 0.0, 1.0, np.nan]) if design.norms[node] else 0.0
+            paths.append((NO_INDICES, np.empty((lams.size, 0))))
+            continue
         others = _Others(design, node)
         target = design.columns(np.array([node]))[:, 0] / (design.norms[node] or 1.0)
         program = Program(others, target, others.correlate(target), Squared(), penalty)

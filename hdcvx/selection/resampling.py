@@ -55,6 +55,7 @@ def _with_ration(
     job: tuple[Any, int], function: Callable[..., Outcome], settings: Settings, *shared: Any
 ) -> Outcome:
     subset, claims = job
-    return function(
-        subset, replace(settings, deadline=Deadline(settings.deadline.remaining / claims)), *shared
-    )
+    deadline = settings.deadline
+    if claims > 1 and not deadline.expired:
+        deadline = Deadline(deadline.remaining / claims)
+    return function(subset, replace(settings, deadline=deadline), *shared)

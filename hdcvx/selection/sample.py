@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.deadline import check_time
+from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.data.dataset import Dataset, read_arrays, read_dataset
 from hdcvx.data.inputs import is_sparse
 from hdcvx.data.prediction import predict
@@ -37,8 +39,13 @@ class Sample:
         """The rows of positive weight."""
         return np.arange(self.y.size) if self.weights is None else np.flatnonzero(self.weights)
 
+    def mean(self, values: Floats, rows: Indices) -> Any:
+        """The weighted mean of values that have one row for each of these rows."""
+        return np.average(values, axis=0, weights=None if self.weights is None else self.weights[rows])
+
     def dataset(self, X: Any, rows: Indices, fit_intercept: bool) -> Dataset:
         """These rows, centred and scaled by their own statistics."""
+        check_time()
         weights = None if self.weights is None else self.weights[rows]
         if self.in_memory or is_sparse(X):
             data = read_dataset(self._take(X, rows), self.y[rows], weights, fit_intercept)
@@ -62,7 +69,9 @@ class Sample:
         if not self.in_memory:
             return X[rows]
         X = np.asarray(X)
-        return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
+        return interruptible(
+            lambda: X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows], 2 * READ * X.size
+        )
 
 
 def measured(data: Dataset) -> Dataset:

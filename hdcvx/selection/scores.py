@@ -7,11 +7,13 @@ and to Xⱼ's strongest neighbour, which it may have missed in favour of Xⱼ.
 """
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.progress import progress
 from hdcvx.data.design import Design
 from hdcvx.data.least_squares import ColumnSpace
@@ -55,8 +57,13 @@ class Scores:
 
     def estimates(self, features: Indices, n_jobs: int | None) -> tuple[Floats, Floats]:
         """Coefficients and their standard errors, which are NaN and infinite where no score will do."""
-        design, deadline = self._data.design, self._settings.deadline
         estimates, errors = np.full(features.size, np.nan), np.full(features.size, np.inf)
+        with suppress(OutOfTime):
+            self._fill(features, n_jobs, estimates, errors)
+        return estimates, errors
+
+    def _fill(self, features: Indices, n_jobs: int | None, estimates: Floats, errors: Floats) -> None:
+        design, deadline = self._data.design, self._settings.deadline
         nodewise = Nodewise(design, self._settings, features.size)
         left, width = np.flatnonzero(design.norms[features]), max(_CHUNK_ENTRIES // design.shape[0], 1)
         for lam in self._level * _SCORE_LEVELS:
@@ -74,7 +81,6 @@ class Scores:
                     estimates[left[chunk]], errors[left[chunk]] = found
                     bar.update(chunk.size)
             left = left[np.isinf(errors[left])]
-        return estimates, errors
 
     def _from_nodewise(self, features: Indices, coefs: Any, reach: Floats) -> tuple[Floats, Floats]:
         """`reach` is the largest inner product of each nodewise residual with another column."""

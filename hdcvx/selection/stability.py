@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.frames import require_same_rows
@@ -148,7 +149,7 @@ def stability(
     elif isinstance(model, BasisPursuit):  # the noise is a norm over the rows
         model = replace(model, noise=model.noise / 2**0.5)
 
-    shared = matrix, sample, model if q is None else task.model, q
+    shared = matrix, sample, model if q is None else task.model, q, np.flatnonzero(forced)
     done = map_subsets(_select, rows, shared, task, settings, n_jobs, "halves")
     counts = np.bincount(np.concatenate([support for support, _ in done]), minlength=forced.size)
     if unproved := sum(not proved for _, proved in done):
@@ -170,10 +171,14 @@ def stability(
 
 
 def _select(
-    rows: Indices, settings: Settings, X: Any, sample: Sample, model: Model, q: int | None
+    rows: Indices, settings: Settings, X: Any, sample: Sample, model: Model, q: int | None, forced: Indices
 ) -> tuple[Indices, bool]:
     """One half's support, and whether its fit was proved optimal."""
-    task = sample.task(model, X, rows)
+    try:
+        with settings.deadline.enforced():
+            task = sample.task(model, X, rows)
+    except OutOfTime:
+        return forced, False
     solution = task.solve(settings) if q is None else _last_within(task, q, settings)
     return support_of(solution), is_proved(solution, settings.tol)
 

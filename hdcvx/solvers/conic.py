@@ -8,11 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
+from hdcvx.base.errors import warn
 from hdcvx.base.interrupts import interruptible
 from hdcvx.base.lock import LOCK
 
 _TIGHT = 1e-10
+_LATE = 1.0  # seconds
 # One thread each: Clarabel is faster so on these programs, and neither then hangs a later fork.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": {
@@ -146,6 +148,7 @@ def run(
         compiled = time.perf_counter()
         if deadline is not None and math.isfinite(deadline.remaining) and keeps_time(solver):
             settings[_TIME_OPTIONS[solver]] = max(deadline.remaining, 1e-3)
+        is_given_up = False
         try:
             if back_end is not None:
                 raw = back_end(data, settings)
@@ -157,16 +160,25 @@ def run(
                 raise KeyboardInterrupt
             problem.unpack_results(raw, chain, inverse)
             status = problem.status
-        except TimeoutError:
-            return SolverReport("user_limit", False, compiled - started, time.perf_counter() - compiled)
+        except OutOfTime:
+            status, is_given_up = "user_limit", True
         except SolverError:
             status = "solver_error"
         except (TypeError, KeyError, ValueError) as error:
             if options:
                 raise ValueError(f"solver_options were refused by {solver}: {error}") from error
             status = "solver_error"
-    has_point = status in ("optimal", "optimal_inaccurate", "user_limit")
-    return SolverReport(status, has_point, compiled - started, time.perf_counter() - compiled)
+    has_point = status in ("optimal", "optimal_inaccurate", "user_limit") and not is_given_up
+    report = SolverReport(status, has_point, compiled - started, time.perf_counter() - compiled)
+    if deadline is not None:
+        _name_if_late(solver, report, deadline)
+    return report
+
+
+def _name_if_late(solver: str, report: SolverReport, deadline: Deadline) -> None:
+    if report.setup_seconds + report.solve_seconds > _LATE and deadline.delayed(_LATE).expired:
+        late = f"CVXPY's compilation for {solver}" if report.setup_seconds > report.solve_seconds else solver
+        warn(f"{late} could not be stopped, and ran more than a second past time_limit.", UserWarning)
 
 
 def _run_clarabel(
@@ -187,7 +199,8 @@ def _run_clarabel(
         return solver.solve()
 
     try:  # never in the main thread, where Ctrl-C would be raised inside the callback and dropped
-        return interruptible(solve, math.inf, deadline)
+        with (deadline or Deadline()).enforced():
+            return interruptible(solve, math.inf)
     finally:
         given_up.set()
 

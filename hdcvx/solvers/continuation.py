@@ -69,7 +69,7 @@ class Walk:
         path = self._path
         may_skip = program.design.storage == "dense" and self._settings.is_native
         if self._level is None and may_skip and 0 < np.count_nonzero(path.x) <= path.dual.size:
-            face = solve_on_face(program, path.x, np.zeros(path.dual.size), deadline=self._settings.deadline)
+            face = solve_on_face(program, path.x, np.zeros(path.dual.size))
             return None if face is None else certified(program, face, self._settings.tol)
         return None
 
@@ -113,7 +113,7 @@ class Walk:
         path, tol = self._path, min(self._settings.tol, 1e-8)
         wanted = self._estimate(program, multiplier)
         if self._needs_face(program, wanted * program.penalty.level, tiny):
-            face = solve_on_face(program, path.x, path.dual / multiplier, tol, self._settings.deadline)
+            face = solve_on_face(program, path.x, path.dual / multiplier, tol)
             if face is not None:
                 return certified(program, face, tol), face.multiplier, min(tol, EXACT)
         return self._here(program, multiplier), wanted, tol / 100

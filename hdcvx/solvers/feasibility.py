@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask, largest, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.errors import InfeasibleError, TooLargeError
 from hdcvx.base.limits import require_dense
 from hdcvx.certificates.gap import rounding_of
@@ -40,8 +41,8 @@ def spanning_features(program: Program, settings: Settings) -> Indices:
         features = np.union1d(features, useful[largest(scores[useful], max(64, features.size))])
         require_dense((residual.size, features.size), "deciding feasibility", "Use solver='native'.")
         try:
-            residual = ColumnSpace(design.columns(features), settings.deadline).project_out(program.target)
-        except TimeoutError:
+            residual = ColumnSpace(design.columns(features)).project_out(program.target)
+        except OutOfTime:
             break
         correlation = design.correlate(residual)
     return features

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdcvx.base.arrays import Floats, norm
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.models.program import Program
@@ -35,14 +35,19 @@ class FaceSolution:
     noise: float
 
 
-def solve_on_face(
-    program: Program, x: Floats, dual: Floats, misfit: float = math.inf, deadline: Deadline | None = None
-) -> FaceSolution | None:
+def solve_on_face(program: Program, x: Floats, dual: Floats, misfit: float = math.inf) -> FaceSolution | None:
     """Solve B'u = slope, r = μ·u, on the face of x, moving x and the dual point no more than that needs.
 
     None means that the face is too large to factorise, or to do so in time. If no point of it comes within
     `misfit` of being feasible, x is left as it is, without duals.
     """
+    try:
+        return _solve_on_face(program, x, dual, misfit)
+    except OutOfTime:
+        return None
+
+
+def _solve_on_face(program: Program, x: Floats, dual: Floats, misfit: float) -> FaceSolution | None:
     face, n = program.penalty.face(x), dual.size
     extra = 0 if face.curvature is None else face.slope.size
     if (n + extra) * face.features.size > _MOST_FACE_ENTRIES:
@@ -54,10 +59,7 @@ def solve_on_face(
         columns = np.vstack([columns, np.diag(np.sqrt(face.curvature))])
         target, dual = np.pad(target, (0, extra)), np.concatenate([dual, -np.sqrt(face.curvature) * values])
     lengths = 1.0 if face.curvature is None else np.sqrt(1 + face.curvature)
-    try:
-        space = ColumnSpace(columns if face.curvature is None else columns / lengths, deadline)
-    except TimeoutError:
-        return None
+    space = ColumnSpace(columns if face.curvature is None else columns / lengths)
     rounding = rounding_of(float(np.abs(values).sum()))
     orthogonal = space.project_out(target)
     unexplained = norm(orthogonal) if norm(orthogonal) > rounding else 0.0
@@ -126,7 +128,7 @@ def polish(program: Program, rough: Bound, tol: float, deadline: Deadline) -> Bo
             if point is None or (deadline.expired and best is not None):
                 break
             guess = program.penalty.proximal_step(point.x, point.correlation, step)
-            solution = solve_on_face(program, guess, point.dual, deadline=deadline)
+            solution = solve_on_face(program, guess, point.dual)
             previous, point = point, None if solution is None else certified(program, solution, tol)
             if solution is None and deadline.expired:
                 return rough if best is None or rough.error < best.error else best

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.limits import require_compilable, require_dense
 from hdcvx.certificates.gap import Bound, assess
 from hdcvx.data.block import Block
 from hdcvx.data.design import ExplicitDesign
-from hdcvx.data.svd import thin_svd
+from hdcvx.data.factorisations import svd
 from hdcvx.models.losses import Ball
 from hdcvx.models.program import Program, cvxpy_problem
 from hdcvx.solvers import conic
@@ -59,8 +59,10 @@ class RestrictedConic(Subsolver):
         import cvxpy as cp
 
         try:
-            basis = row_basis(columns, program.target, program.loss == Ball(0.0), deadline)
-        except TimeoutError:
+            basis = row_basis(columns, program.target, program.loss == Ball(0.0))
+        except OutOfTime:
+            return _unmoved(program, start), conic.OUT_OF_TIME
+        if deadline.expired:  # compiling cannot be cut short
             return _unmoved(program, start), conic.OUT_OF_TIME
         size = _penalty_size(program, basis.shape[1])
         with conic.LOCK:
@@ -104,11 +106,11 @@ def usable(values: Floats | None) -> bool:
     return values is not None and bool(np.abs(values).max() < 1e100)
 
 
-def row_basis(columns: Floats, target: Floats, is_exact: bool, deadline: Deadline | None = None) -> Floats:
+def row_basis(columns: Floats, target: Floats, is_exact: bool) -> Floats:
     """An orthonormal basis for every possible residual, in which tall and dependent rows shrink away.
 
     An exact fit is known to be feasible, so what the target has outside the columns' span is rounding.
     """
     spanning = columns if is_exact else np.column_stack([columns, target])
-    left, values, _ = thin_svd(spanning, deadline)
+    left, values, _ = svd(spanning)
     return left[:, : max(np.count_nonzero(values > 8 * EPS * values[0]), 1)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Indices
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.certificates.gap import assess
 from hdcvx.models.losses import Ball
 from hdcvx.models.program import Program, cvxpy_problem
@@ -29,26 +30,40 @@ def solve_programs(programs: Sequence[Program], settings: Settings) -> Iterator[
         return (solve_subset(program, settings) for program in programs)
     if settings.full:
         _require_whole_fits(first)
-    return _until_late(programs, _solve_convex(programs, settings), settings)
+    return _until_late(programs, settings)
 
 
-def _until_late(
-    programs: Sequence[Program], solutions: Iterator[Solution], settings: Settings
-) -> Iterator[Solution]:
+def _until_late(programs: Sequence[Program], settings: Settings) -> Iterator[Solution]:
     """Once time has run out, the levels that are left keep the last point, each with its own true gap."""
-    done = 0
-    for solution in solutions:
-        yield solution
-        done += solution.level_count
-        last = solution.bound
-        if done < len(programs) and settings.deadline.expired and not last.closed(settings.tol):
-            residual, correlation = programs[0].residual(last.x), programs[0].design.correlate(last.dual)
-            for program in programs[done:]:
-                bound = assess(
-                    program, last.x, last.dual, last.multipliers, residual=residual, correlation=correlation
-                )
-                yield replace(solution, bound=bound, stretch=None)
-            return
+    solutions, done, last = _solve_convex(programs, settings), 0, None
+    while done < len(programs):
+        if last is not None and settings.deadline.expired and not last.bound.closed(settings.tol):
+            break
+        try:
+            with settings.deadline.enforced():
+                last = next(solutions)
+        except OutOfTime:
+            break
+        yield last
+        done += last.level_count
+    if done < len(programs):
+        yield from _unmoved(programs[done:], last or _at_start(programs[0], settings), settings)
+
+
+def _at_start(program: Program, settings: Settings) -> Solution:
+    x = program.penalty.project(0 * program.correlation if settings.start is None else settings.start)
+    with settings.deadline.enforced():
+        bound = assess(program, x, program.loss.dual_guess(program.residual(x)))
+    return Solution(bound, "native" if settings.is_native else settings.solver)
+
+
+def _unmoved(programs: Sequence[Program], solution: Solution, settings: Settings) -> Iterator[Solution]:
+    x, dual, multipliers = solution.bound.x, solution.bound.dual, solution.bound.multipliers
+    residual, correlation = programs[0].residual(x), programs[0].design.correlate(dual)
+    for program in programs:
+        with settings.deadline.enforced():
+            bound = assess(program, x, dual, multipliers, residual=residual, correlation=correlation)
+        yield replace(solution, bound=bound, stretch=None)
 
 
 def _solve_convex(programs: Sequence[Program], settings: Settings) -> Iterator[Solution]:
@@ -56,14 +71,16 @@ def _solve_convex(programs: Sequence[Program], settings: Settings) -> Iterator[S
     if first.constraints is not None:
         from hdcvx.solvers.constrained import solve_constrained
 
-        return solve_constrained(programs, settings)
-    if settings.is_native:
-        return solve_natively(programs, settings)
-    _require_accepted(first, settings.solver)
-    seeds = _seeds(programs, settings)
-    subsolver = RestrictedConic(settings, is_seeded=isinstance(first.penalty, SortedL1) and seeds.size > 0)
-    path = WorkingSet(first, subsolver, settings, seeds)
-    return follow_path(programs, path, settings)
+        yield from solve_constrained(programs, settings)
+    elif settings.is_native:
+        yield from solve_natively(programs, settings)
+    else:
+        _require_accepted(first, settings.solver)
+        seeds = _seeds(programs, settings)
+        subsolver = RestrictedConic(
+            settings, is_seeded=isinstance(first.penalty, SortedL1) and seeds.size > 0
+        )
+        yield from follow_path(programs, WorkingSet(first, subsolver, settings, seeds), settings)
 
 
 def solve_program(program: Program, settings: Settings) -> Solution:

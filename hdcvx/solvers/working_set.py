@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, largest, norm
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.certificates.stretch import Stretch, closed_stretch
 from hdcvx.data.block import Block
@@ -19,7 +19,6 @@ from hdcvx.solvers.solution import Settings, Solution
 
 _BATCH_ENTRIES = 1 << 20  # in the residuals or correlations of one pass
 _SMALL_PASS = 4_000_000
-_QUICK_PROJECTION = 1e10  # multiplications
 _LOOKAHEAD, _DRIFT = 0.9, 0.2
 _NARROW = 512  # features, whose whole Gram matrix costs about as much as certifying a path
 _NOTHING: Floats = np.empty(0)
@@ -103,8 +102,13 @@ class WorkingSet:
         done, attempt, self._batch = 0, _Attempt(), self._design.batch(len(programs))
         while done < len(programs):
             group = programs[done : done + batch]
-            self._grow(group)
-            step = self._step(group)
+            try:
+                self._grow(group)
+                step = self._step(group)
+            except OutOfTime:
+                yield Solution(self._bound(group[0]), self._subsolver.name)
+                done += 1
+                continue
             group = group[: len(step.values)]
             self.correlation = correlations = _NOTHING  # so that the old ones go before the new are made
             correlations = self._design.correlate(step.duals)
@@ -138,11 +142,7 @@ class WorkingSet:
         )
         if violation and violation > rounding_of(float(np.abs(step.values[row]).sum())) and not gives_up:
             return None
-        if gives_up and self._settings.deadline.expired:
-            n, free = self.dual.size, program.penalty.unpenalised(self.x).size
-            if n * free * min(free, n) > _QUICK_PROJECTION:  # the zero dual point needs no projection
-                return assess(program, self.x, np.zeros(n), residual=self.residual)
-        bound = assess(program, self.x, self.dual, residual=self.residual, correlation=self.correlation)
+        bound = self._bound(program)
         if certify and not gives_up and not bound.closed(tol / 100):
             improves = self._subsolver.resumes and bound.error < attempt.error / 2
             attempt.error = bound.error
@@ -152,6 +152,9 @@ class WorkingSet:
                 bound = self._rescued(program, bound)
         self._violators = NO_INDICES
         return bound
+
+    def _bound(self, program: Program) -> Bound:
+        return assess(program, self.x, self.dual, residual=self.residual, correlation=self.correlation)
 
     def _rescued(self, program: Program, bound: Bound) -> Bound:
         """Polish on the columns themselves, from rest if rounding has made the point worse than that."""

@@ -12,7 +12,7 @@ import pytest
 from numba.extending import overload
 
 import hdcvx as hd
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.interrupts import interruptible
 from hdcvx.data.block import Block
 from hdcvx.solvers import conic
@@ -113,8 +113,8 @@ def test_compiling_a_kernel_does_not_count(monkeypatch):
 def test_a_long_call_is_given_up_at_the_deadline():
     release = threading.Event()
     try:
-        with pytest.raises(TimeoutError):
-            interruptible(lambda: release.wait(60), math.inf, Deadline(0.01))
+        with pytest.raises(OutOfTime), Deadline(0.01).enforced():
+            interruptible(lambda: release.wait(60), math.inf)
     finally:
         release.set()
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from hdcvx.base.arrays import EPS, Floats, Indices
 from hdcvx.data import sparse_kernels
 from hdcvx.data.block import Block
+from hdcvx.data.factorisations import pivoted_cholesky
 from hdcvx.data.sparse_block import SparseBlock, SparseColumns
 from hdcvx.solvers.clusters import sweeps
 
@@ -107,7 +107,7 @@ def columns_of(block: Block) -> Columns:
     if columns.pass_cost < max(2 * block.size**2, _LEAST_SHORTENED) or block.size > _MOST_SHORTENED:
         return columns
     # Any square root of the Gram matrix will do, and pivoting finds one whatever the rank.
-    factor, pivots, rank, _ = lapack.dpstrf(block.gram()[: block.size, : block.size], tol=16 * EPS)
-    short = np.empty((block.size, rank))
-    short[pivots - 1] = np.tril(factor.T[:, :rank])
+    factor, order = pivoted_cholesky(block.gram()[: block.size, : block.size], 16 * EPS)
+    short = np.empty(factor.shape[::-1])
+    short[order] = factor.T
     return Dense(short)

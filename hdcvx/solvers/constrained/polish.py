@@ -1,12 +1,17 @@
 """Exact zeros and exact constraints: guess the pattern and what binds, solve on that, and certify again."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import sparse
 
 from hdcvx.base.arrays import EPS, Floats, norm
+from hdcvx.base.deadline import OutOfTime, check_time
+from hdcvx.base.interrupts import interruptible
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.constraints.cones import Cones
 from hdcvx.constraints.form import Multipliers
+from hdcvx.data.factorisations import orthonormal_basis
 from hdcvx.models.losses import Ball, Squared
 from hdcvx.models.program import Program
 from hdcvx.penalties.penalty import Face, Penalty
@@ -35,7 +40,9 @@ def polish(program: Program, rough: Bound, settings: Settings, persist: bool = T
             if settings.deadline.expired and (best is not None or is_large):
                 break
             guess = penalty.proximal_step(point.x, point.correlation, step)
-            solved = solve_on_face(program, guess, Point(point.x, point.dual, point.multipliers), step or 1.0)
+            start, solved = Point(point.x, point.dual, point.multipliers), None
+            with suppress(OutOfTime):
+                solved = solve_on_face(program, guess, start, step or 1.0)
             if solved is None:
                 break
             previous, point = point, assess(program, *solved)
@@ -48,7 +55,8 @@ def polish(program: Program, rough: Bound, settings: Settings, persist: bool = T
             return best
     if best is not None and (best.closed(settings.tol) or best.error <= rough.error):
         return best
-    for step in steps:  # the face's equations would not solve, but its zeros may still be had
+    for step in steps[: 1 if settings.deadline.expired else None]:
+        # The face's equations would not solve, but its zeros may still be had
         zeroed = np.where(penalty.proximal_step(rough.x, rough.correlation, step), rough.x, 0.0)
         if (bound := assess(program, zeroed, rough.dual, rough.multipliers)).closed(settings.tol):
             return bound
@@ -67,12 +75,14 @@ def solve_on_face(program: Program, guess: Floats, point: Point, weight: float) 
     size, count = face.slope.size, form.auxiliary.shape[1]
     fixed = face.place(np.zeros(size), guess)
     columns, target = face.merge(program.design.columns(face.features)), program.residual(fixed)
-    basis = np.linalg.qr(np.column_stack([columns, target]))[0]  # tall data shrinks to the face's size
+    basis = orthonormal_basis(np.column_stack([columns, target]))  # tall data shrinks to the face's size
     spread = sparse.csc_array((face.loadings, (face.features, face.groups)), shape=(guess.size, size))
     own = _padded(sparse.hstack([form.features @ spread, form.auxiliary]), 1)
     own_offset = form.offset - form.features @ fixed
     # The residual's cone has the head τ or the radius.
-    fit = sparse.vstack([sparse.csr_array((1, size)), basis.T @ columns])
+    fit = sparse.vstack(
+        [sparse.csr_array((1, size)), interruptible(lambda: basis.T @ columns, basis.size * size)]
+    )
     fit, fit_offset = _padded(fit, count + 1).tolil(), np.concatenate([[0.0], target @ basis])
     is_root = not isinstance(loss, Squared | Ball)
     fit[0, -1], fit_offset[0] = -float(is_root), loss.radius if isinstance(loss, Ball) else 0.0
@@ -89,6 +99,7 @@ def solve_on_face(program: Program, guess: Floats, point: Point, weight: float) 
     fit_z = np.concatenate([[1.0 if is_root else norm(point.dual)], -point.dual @ basis])
     is_curved = bool(form.cones.sizes.size) or not (isinstance(loss, Squared) or loss == Ball(0.0))
     for _ in range(_NEWTON_STEPS if is_curved else 1):
+        check_time()
         mine, theirs = tangents(form.cones, slack, z, weight), _loss_tangents(program, fit_slack, fit_z)
         matrix = sparse.vstack([mine.combinations @ own, theirs.combinations @ fit], format="csr")
         offset = np.concatenate([mine.combinations @ own_offset, theirs.combinations @ fit_offset])

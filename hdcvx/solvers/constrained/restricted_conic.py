@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
-from hdcvx.base.interrupts import interruptible
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.constraints.form import Multipliers
 from hdcvx.constraints.scaling import rescale
 from hdcvx.data.block import Block
+from hdcvx.data.factorisations import orthonormal_basis
 from hdcvx.models.losses import Ball, Squared
 from hdcvx.models.program import Program, cvxpy_problem
 from hdcvx.penalties.elastic_box import ElasticBox
@@ -45,7 +46,7 @@ class RestrictedConic(Subsolver):
             if point is not None and not has_duals and self.name != "CLARABEL":
                 priced = self._run(program, block.features, columns, "CLARABEL", {})[0]
                 point = point if priced is None else priced._replace(x=point.x)
-        except TimeoutError:
+        except OutOfTime:
             point, report = None, conic.OUT_OF_TIME
         if deadline.expired and report.status != "optimal" and start.x.any():
             point = None  # a solver that was cut short is seldom as near as the round before
@@ -65,11 +66,9 @@ class RestrictedConic(Subsolver):
 
         form, penalty = constraints_of(program).form.restrict(features), program.penalty.restrict(features)
         # Tall data shrinks to the working set's size. If that cannot fit y exactly, the solver must see so.
-        spanning, deadline = np.column_stack([columns, program.target]), self._settings.deadline
-        operations = 4 * spanning.size * min(spanning.shape)
-        basis = interruptible(lambda: np.linalg.qr(spanning)[0], operations, deadline)
+        basis = orthonormal_basis(np.column_stack([columns, program.target]))
         if program.loss == Ball(0.0):
-            fitted = row_basis(columns, program.target, True, deadline)
+            fitted = row_basis(columns, program.target, True)
             if np.abs(program.target - fitted @ (program.target @ fitted)).max() < 1e-12:
                 basis = fitted
         size = (

@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.linalg import lu_factor, lu_solve
 
 from hdcvx.base.arrays import Floats
+from hdcvx.base.deadline import check_time
+from hdcvx.base.interrupts import interruptible
 from hdcvx.constraints.form import row_sizes
 
 _REFINEMENTS = 40
@@ -39,7 +41,9 @@ def solve_saddle(
     system = sparse.block_array(blocks, format="csc")
     signs = np.where(np.arange(count + rows.size) < count, 1.0, -1.0)
     if signs.size**2 < 200_000 + 30 * system.nnz:
-        factor = lu_factor(system.toarray() + np.diag(1e-10 * signs), overwrite_a=True, check_finite=False)
+        dense = system.toarray()
+        dense.flat[:: signs.size + 1] += 1e-10 * signs
+        factor = interruptible(lambda: lu_factor(dense, overwrite_a=True, check_finite=False), signs.size**3)
 
         def solve(vector: Floats) -> Floats:
             return lu_solve(factor, vector, check_finite=False)
@@ -50,6 +54,7 @@ def solve_saddle(
     point = np.concatenate([start[0], multipliers[rows] / scales])
     residual = side - system @ point
     for _ in range(_REFINEMENTS):
+        check_time()
         moved = point + solve(residual)
         left = side - system @ moved
         if not np.abs(left).max() < 0.9 * np.abs(residual).max():

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from hdcvx.base.arrays import Floats, Indices, norm
-from hdcvx.base.deadline import Deadline
 from hdcvx.data.block import Block
 from hdcvx.solvers.constrained.simple_form import SimpleForm
 
@@ -51,11 +50,9 @@ class Stacked(Block):
             result += self._root * (self._ball.transposed @ residual[ball:])
         return result
 
-    def gram(self, deadline: Deadline | None = None) -> Floats:
+    def gram(self) -> Floats:
         if self._held is None:
-            own = self._block.gram(deadline)
-            if deadline is not None and deadline.expired:
-                return own
+            own = self._block.gram()
             self._held = own[: self.size, : self.size] + self._rows.T @ self._rows
             self._held[self._ball.gram.coords] += self._root**2 * self._ball.gram.data
         return self._held

@@ -9,7 +9,7 @@ from hdcvx.models.losses import Squared
 from hdcvx.models.program import Program
 from hdcvx.penalties.elastic_box import ElasticBox
 from hdcvx.solvers.constrained.constant_penalty import is_penalty_constant
-from hdcvx.solvers.constrained.route import solve_constrained
+from hdcvx.solvers.routes import solve_program
 from hdcvx.solvers.solution import Settings
 
 _FAR = 1e3  # times the level at which no correlation alone could move a feature
@@ -36,7 +36,7 @@ def largest_level(program: Program, settings: Settings) -> float:
     settings = replace(settings, solver="auto", options=None, full=False)
 
     def solution(level: float, start: Floats | None) -> Floats:
-        return next(solve_constrained([program.at(level, Squared())], replace(settings, start=start))).bound.x
+        return solve_program(program.at(level, Squared()), replace(settings, start=start)).bound.x
 
     norms = program.design.norms
     far = _FAR * max(penalty.dual_norm(norms), penalty.dual_norm(-norms), free)

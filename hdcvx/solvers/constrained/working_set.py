@@ -3,6 +3,7 @@
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, largest, norm
+from hdcvx.base.deadline import OutOfTime
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.models.program import Program
 from hdcvx.solvers.constrained.feasibility import feasible_features
@@ -39,10 +40,9 @@ class WorkingSet:
 
     def solve(self, program: Program) -> Bound:
         """The best point found, polished if it needs that."""
-        settings, best = self._settings, None
-        self._prepare(program)
+        settings, best, joining = self._settings, None, None
         for _ in range(_MOST_ROUNDS):
-            is_solved = self._converge(program)
+            is_solved = self.approach(program, joining)
             bound = assess(program, *self.point, correlation=self.correlation)
             is_exact = self.subsolver.accuracy == 0 and bound.closed(settings.tol / 100)
             if is_solved and not is_exact:
@@ -53,7 +53,6 @@ class WorkingSet:
             joining = self._violators(program, bound.x, bound.correlation, self._noise(program, bound.x))
             if not joining.size:
                 break
-            self._add(joining)
         assert best is not None
         if not best.closed(settings.tol) and best.infeasibility > settings.tol and is_solved:
             feasible_features(program, self._block.features, settings.deadline)  # raises if it must
@@ -62,10 +61,19 @@ class WorkingSet:
         self.point = self.point._replace(x=best.x)
         return best
 
-    def approach(self, program: Program) -> bool:
-        """Move to the subsolver's answer, without certifying it. False if it failed."""
-        self._prepare(program)
-        return self._converge(program)
+    def approach(self, program: Program, joining: Indices | None = None) -> bool:
+        """Move to the subsolver's answer, without certifying it. False if it failed or ran out of time.
+
+        These features join first, or else the likeliest.
+        """
+        try:
+            if joining is None:
+                self._prepare(program)
+            else:
+                self._add(joining)
+            return self._converge(program)
+        except OutOfTime:
+            return False
 
     def _prepare(self, program: Program) -> None:
         """Shed idle columns, and add those likely to matter at this level."""

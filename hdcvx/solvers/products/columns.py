@@ -3,23 +3,21 @@
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
-from hdcvx.base.deadline import Deadline
 from hdcvx.data.design import Design
 from hdcvx.data.operator import MOST_HELD_ENTRIES
 
 _MOST_COLUMNS = 5000
-_BATCH = 16  # columns between looks at the clock
 
 
 class OutOfReach(Exception):
-    """The working set has outgrown what may be held, or the time to compute its columns."""
+    """The working set has outgrown what may be held."""
 
 
 class FewColumns(Design):
     """Passes for a dense design, and raises `OutOfReach` when too many columns have been asked for."""
 
-    def __init__(self, operator: Design, deadline: Deadline) -> None:
-        self._operator, self._deadline = operator, deadline
+    def __init__(self, operator: Design) -> None:
+        self._operator = operator
         self.shape, self.norms, self.rounding = operator.shape, operator.norms, operator.rounding
         self._most = min(MOST_HELD_ENTRIES // self.shape[0], _MOST_COLUMNS)
         self._seen = np.zeros(self.shape[1], dtype=bool)
@@ -35,10 +33,6 @@ class FewColumns(Design):
         new = features[~self._seen[features]]
         if np.count_nonzero(self._seen) + new.size > self._most:
             raise OutOfReach
-        for start in range(0, new.size, _BATCH):
-            if self._deadline.expired:
-                raise OutOfReach
-            self._operator.columns(new[start : start + _BATCH])  # which the operator keeps
         self._seen[new] = True
         return self._operator.columns(features)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, largest
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import GRACE, OutOfTime
 from hdcvx.certificates.gap import Bound, assess
 from hdcvx.data.operator import OperatorDesign
 from hdcvx.models.losses import Ball
@@ -29,7 +29,6 @@ _SPLITTING_REVIEW = 1000  # steps, and more of them where they are cheap
 _REVIEW_ENTRIES = 10_000_000
 _DIVERGED = 1e10  # a residual's norm, where the target's is 1
 _FEASIBILITY_STEPS = 300
-_GRACE = 0.3  # seconds past the time limit, in which to make the last point feasible
 _STALLED = (
     "Progress by products alone had become slow. Loosen tol, or set time_limit to keep going for longer."
 )
@@ -42,7 +41,7 @@ def solve_by_products(programs: Sequence[Program], settings: Settings) -> Iterat
     if isinstance(first.loss, Ball) and first.design.frame_constant is None:
         feasible_by_products(first, 0 * first.correlation, settings, _FEASIBILITY_STEPS)  # or raise
     x = first.penalty.project(0 * first.correlation if settings.start is None else settings.start)
-    columns: FewColumns | None = FewColumns(first.design, settings.deadline)
+    columns: FewColumns | None = FewColumns(first.design)
     done = 0
     while done < len(programs):
         bound, wants_columns = _by_steps(programs[done], x, columns, settings)
@@ -52,7 +51,7 @@ def solve_by_products(programs: Sequence[Program], settings: Settings) -> Iterat
             done += 1
             continue
         remaining = [replace(program, design=columns) for program in programs[done:]]
-        with suppress(OutOfReach):
+        with suppress(OutOfReach, OutOfTime):
             for solution in solve_natively(remaining, replace(settings, start=x, in_bulk=False)):
                 if settings.deadline.expired and not solution.bound.closed(settings.tol):
                     break
@@ -145,9 +144,9 @@ def _made_feasible(program: Program, bound: Bound, settings: Settings) -> Bound:
     movable[
         largest(program.penalty.violations(x, bound.correlation), min(2 * int(np.count_nonzero(x)), 2 * n))
     ] = True
+    patient = replace(settings, deadline=settings.deadline.delayed(GRACE))
     # On a tight frame one step over all features is the exact projection.
     for features, steps in ((movable, _FEASIBILITY_STEPS), (None, 10 * _FEASIBILITY_STEPS)):
-        patient = replace(settings, deadline=Deadline(settings.deadline.remaining + _GRACE))
         moved, is_feasible = feasible_by_products(program, x, patient, steps, features)
         if is_feasible:
             break

@@ -36,7 +36,7 @@ class ActiveSet(Subsolver):
         assert isinstance(first.penalty, L1)
         terms = first.penalty.coordinates(block.features)
         rank = block.size if terms.ridge.any() else min(block.size, first.target.size)
-        gram, gradient = block.gram(deadline), correlation - terms.ridge * x
+        gram, gradient = block.gram(), correlation - terms.ridge * x
         values = self.follow(gram, terms, levels_of(programs), x, gradient, rank, deadline)
         residuals = first.target - block.product(values)
         return Step(values, residuals, residuals)

@@ -7,12 +7,13 @@ gradient b − A·x(u) − u. Its Hessian is n × n however many features are in
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
 from hdcvx.base.arrays import Floats, norm
 from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.gap import rounding_of
 from hdcvx.data.block import Block
+from hdcvx.data.factorisations import cholesky, gram_of
 from hdcvx.models.program import Program
 from hdcvx.penalties.l1 import L1, Coordinates
 from hdcvx.solvers.separable.active_set import ActiveSet
@@ -66,7 +67,9 @@ def _maximise(
         scaled = columns[:, moving] / np.sqrt(terms.ridge[moving])
         if (scaled * scaled).sum() > 1e14:
             return None
-        way = cho_solve(cho_factor(np.eye(dual.size) + scaled @ scaled.T), ascent)
+        if (factor := cholesky(np.eye(dual.size) + gram_of(scaled.T))) is None:
+            return None
+        way = cho_solve((factor, False), ascent)
         change, step = way @ columns, 1.0
         # The dual is concave, so it rises for as long as its slope along the way is positive.
         while step > 1e-9 and (

@@ -1,11 +1,11 @@
 """The Gram matrix A'A + diag(ridge), made only as far as a search asks for it."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from hdcvx.base.compiled import kernel
+from hdcvx.base.deadline import check_time
 from hdcvx.data.design import Design
 
 _MOST_CACHED = 2**25
@@ -35,10 +35,10 @@ def _gather(rows: np.ndarray, slots: np.ndarray, features: np.ndarray) -> np.nda
 
 
 class Gram:
-    """Remembers the rows that it has made, in bounded memory. It calls `check_time` as it works."""
+    """Remembers the rows that it has made, in bounded memory."""
 
-    def __init__(self, design: Design, ridge: np.ndarray, check_time: Callable[[], None]) -> None:
-        self._design, self._ridge, self._check_time = design, ridge, check_time
+    def __init__(self, design: Design, ridge: np.ndarray) -> None:
+        self._design, self._ridge = design, ridge
         self._n, self._d = design.shape
         self._rows, self._slots, self._used = np.empty((0, self._d)), np.full(self._d, -1), 0
         self._keeps_enough = self._d * min(self._d, _ENOUGH_ROWS) <= _MOST_CACHED
@@ -90,8 +90,10 @@ class Gram:
 
     def _fill(self, rows: np.ndarray, features: np.ndarray) -> None:
         step = max(_OPERATIONS_PER_BLOCK // (self._n * max(self._d, 256)), 1)
+        if self._design.storage == "operator":  # which gains nothing from blocks
+            step = 1
         for start in range(0, len(features), step):
-            self._check_time()
+            check_time()
             block = features[start : start + step]
             rows[start : start + len(block)] = self._design.correlate(self._design.columns(block).T)
         rows[np.arange(len(features)), features] += self._ridge[features]

@@ -8,7 +8,8 @@ from scipy.linalg import lapack
 
 from hdcvx.base.arrays import NO_INDICES
 from hdcvx.base.compiled import kernel
-from hdcvx.solvers.subset.problem import MOST_NUMBERS, OutOfTime, Problem
+from hdcvx.base.deadline import OutOfTime, check_time
+from hdcvx.solvers.subset.problem import MOST_NUMBERS, Problem
 from hdcvx.solvers.subset.ranking import Ranking
 
 # A feature with a smaller pivot is passed over here. The exact searches find its worth.
@@ -81,7 +82,7 @@ def _forward(ranking: Ranking, start: np.ndarray) -> np.ndarray:
                 free[subset[i]] = False
             j = subset[i]
             if pivots[j] > _LEAST_PIVOT and i < min(size - 1, len(factor)):
-                problem.clock.check()
+                check_time()
                 root = math.sqrt(pivots[j])
                 factor[i] = (problem.gram.rows(np.array([j]))[0] - factor[:i, j] @ factor[:i]) / root
                 correlation -= factor[i] * (correlation[j] / root)
@@ -98,7 +99,7 @@ def descend(ranking: Ranking, subset: np.ndarray) -> None:
     while (
         forced < len(subset) < forced + len(problem.candidates) and len(subset) * problem.d < MOST_NUMBERS / 8
     ):
-        problem.clock.check()
+        check_time()
         rows = problem.gram.rows(subset)
         inverse, failed = lapack.dposv(rows[:, subset], np.eye(len(subset)))[1:]
         if failed:

@@ -5,13 +5,14 @@ support is fitted again, and the solver's bound is reported as a tree search's.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.errors import InfeasibleError, TooLargeError
 from hdcvx.certificates.gap import Bound, assess
 from hdcvx.models.big_m import valid_big_m
@@ -166,8 +167,8 @@ def _start(program: Program, problem: Problem, settings: Settings) -> tuple[Boun
     """The best feasible point that comes cheaply, and a lower bound."""
     if program.constraints is None:
         ranking = Ranking(problem, cardinality(program).places, settings.tol)
-        problem.clock.deadline = Deadline()
-        incumbents.improve_from(ranking, by_size(settings.start, problem.candidates))
+        with Deadline(settings.deadline.remaining).enforced(), suppress(OutOfTime):
+            incumbents.improve_from(ranking, by_size(settings.start, problem.candidates))
         return best_bound(program, ranking), 0.0
     # Without its constraints the program is a relaxation, whose search gives seeds and a bound.
     seconds = settings.deadline.remaining

@@ -5,19 +5,18 @@ from contextlib import suppress
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.models.program import Program
 from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subset import perspective_tree
-from hdcvx.solvers.subset.problem import Fitted, OutOfTime, Problem
+from hdcvx.solvers.subset.problem import Fitted, Problem
 from hdcvx.solvers.subset.ranking import Ranking
 from hdcvx.solvers.subset.search import Outcome, search
 
 _MOST_DUAL_OPERATIONS = 5e8
-_SECONDS_FOR_DUAL = 0.2
 
 
 def cardinality(program: Program) -> Cardinality:
@@ -83,8 +82,7 @@ def _dual_point(program: Program, ranking: Ranking, residual: Floats) -> Floats:
     if ranking.size in (0, len(problem.candidates)):
         return residual
     if perspective_tree.applies(problem):
-        problem.clock.deadline = Deadline(_SECONDS_FOR_DUAL)
-        with suppress(OutOfTime):
+        with Deadline(0.0).enforced(), suppress(OutOfTime):  # it has the grace, and no more
             return program.residual(perspective_tree.root_coefficients(ranking))
     elif problem.d < problem.n and problem.n * problem.d**2 <= _MOST_DUAL_OPERATIONS:
         features = np.concatenate([problem.forced, problem.candidates])

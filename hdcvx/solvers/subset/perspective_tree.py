@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from hdcvx.base.arrays import largest, norm
+from hdcvx.base.deadline import check_time
 from hdcvx.solvers.subset.incumbents import descend
 from hdcvx.solvers.subset.last_level import offer_completions
 from hdcvx.solvers.subset.perspective_kernel import Terms, relax, score_all
@@ -140,7 +141,7 @@ def _solve(
         entering = np.flatnonzero(outside)
         if problem.null_rss - fall >= ranking.cutoff or not (len(entering) and rounds_left):
             break
-        problem.clock.check()
+        check_time()
         entering = entering[largest(scores[entering], 10 + len(shares) // 2)]
         node.working = np.concatenate([node.working, entering])
         node.x = np.concatenate([node.x, np.zeros(len(entering))])

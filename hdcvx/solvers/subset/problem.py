@@ -4,6 +4,7 @@ Searches speak of RSS: ‖b - Ax‖² + Σ ridge_j·x_j², twice the objective.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.linalg import qr, solve_triangular
 
 from hdcvx.base.arrays import EPS
 from hdcvx.base.compiled import kernel
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.interrupts import interruptible
 from hdcvx.data.design import Design
 from hdcvx.solvers.subset.gram import Gram
 
@@ -21,21 +22,6 @@ DEPENDENT = 1e-11
 MOST_NUMBERS = 2**27
 # Above this size, LAPACK's blocked QR beats Gram-Schmidt.
 _LARGE_SUBSET = 48
-
-
-class OutOfTime(Exception):
-    """Ends a long step of a search. What the search has found and proved so far still holds."""
-
-
-class Clock:
-    """The hard stop, which each search sets anew."""
-
-    def __init__(self) -> None:
-        self.deadline = Deadline()
-
-    def check(self) -> None:
-        if self.deadline.expired:
-            raise OutOfTime
 
 
 class Fitted(NamedTuple):
@@ -117,8 +103,7 @@ class Problem:
         self.correlation = design.correlate(target)
         self.null_rss = float(target @ target)
         self.diagonal = design.norms**2 + ridge
-        self.clock = Clock()
-        self.gram = Gram(design, ridge, self.clock.check)
+        self.gram = Gram(design, ridge)
 
     def shift(self, size: int) -> float:
         """More than rounding adds to the eigenvalues of a subset's Gram matrix, relative to its diagonal."""
@@ -148,7 +133,8 @@ class Problem:
         stacked = np.zeros((self.n + size if self.ridge.any() else max(self.n, size), size + 1), order="F")
         stacked[: self.n, :size], stacked[: self.n, size] = self.design.columns(subset), self.target
         np.fill_diagonal(stacked[self.n :, :size], np.sqrt(self.ridge[subset]))
-        return qr(stacked, overwrite_a=True, mode="raw", check_finite=False)[1]
+        factorise = partial(qr, stacked, overwrite_a=True, mode="raw", check_finite=False)
+        return interruptible(factorise, 2 * stacked.size * size)[1]
 
     def _fit_in_box(self, subset: np.ndarray, triangle: np.ndarray) -> Fitted:
         from scipy.optimize import lsq_linear

@@ -1,9 +1,11 @@
 """The two best subsets met so far, which tell every search what it may ignore."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
+from hdcvx.base.deadline import Deadline, check_time
 from hdcvx.certificates.gap import rounding_of
 from hdcvx.solvers.subset.problem import Fitted, Problem
 
@@ -27,7 +29,8 @@ class Ranking:
         for known in (self.best, self.runner_up):
             if subset.tobytes() == known.subset.tobytes():
                 return known.rss
-        fitted = self.problem.fit(subset)
+        with Deadline().enforced() if math.isinf(self.best.rss) else nullcontext():  # there must be an answer
+            fitted = self.problem.fit(subset)
         if fitted.rss < self.best.rss:
             self.best, self.runner_up = fitted, self.best
             self.goal, self.cutoff = self._just_below(fitted), min(self.goal, self.cutoff)
@@ -41,7 +44,7 @@ class Ranking:
         for i in np.argsort(bounds):
             if bounds[i] >= self.cutoff:
                 break
-            self.problem.clock.check()
+            check_time()
             self.offer(subsets[i])
 
     def _just_below(self, fitted: Fitted) -> float:

@@ -13,18 +13,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, largest
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import Deadline, OutOfTime, check_time
 from hdcvx.base.progress import progress
 from hdcvx.solvers.subset import factor_tree, incumbents, perspective_tree
 from hdcvx.solvers.subset.last_level import enumerate_by_rows
-from hdcvx.solvers.subset.problem import OutOfTime, Problem
+from hdcvx.solvers.subset.problem import Problem
 from hdcvx.solvers.subset.ranking import Ranking
 
 # Generous speeds, which only decide what is tried and when.
 _SUBSETS_PER_SECOND = 5e9
 _OPERATIONS_PER_SECOND = 3e10
-# A step may run this far past the time limit, so that even the shortest limit leaves a good subset.
-_GRACE_SECONDS = 0.3
 _LEAST_SECONDS_FOR_RUNNER_UP = 0.02
 
 
@@ -63,11 +61,11 @@ def search(
 ) -> Outcome:
     """Look for the best two subsets with `size` candidates. `start` lists promising ones, best first."""
     outcome = Outcome(ranking := Ranking(problem, size, tol))
-    problem.clock.deadline = Deadline(deadline.remaining + _GRACE_SECONDS)
     if ranking.size in (0, len(problem.candidates)):
         ranking.offer(np.concatenate([problem.forced, problem.candidates[: ranking.size]]))
         return Outcome(ranking, math.inf)
-    with suppress(OutOfTime):
+    # Its grace starts no sooner than now, so that even the shortest limit leaves a good subset.
+    with Deadline(deadline.remaining).enforced(), suppress(OutOfTime):
         if len(start):
             incumbents.improve_from(ranking, start)
         if problem.d <= 16 * size:
@@ -121,11 +119,8 @@ def _take_turns(turns: list[_Turn], outcome: Outcome, deadline: Deadline) -> Non
             else:
                 bar.set_postfix_str(f"gap {1 - outcome.bound / ranking.best.rss:.2%}", refresh=False)
             bar.update()
-            if (
-                now >= stop
-                or ranking.problem.clock.deadline.expired
-                or (deadline.expired and now > started + 1e-3)
-            ):
+            check_time()
+            if now >= stop or (deadline.expired and now > started + 1e-3):
                 break
 
 
