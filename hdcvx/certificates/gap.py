@@ -97,11 +97,11 @@ def assess(
     objective = loss.value(residual_norm) + penalty.value(x)
     size = float(np.abs(x).sum())
     rounding = rounding_of(min(size, _LARGEST_EXCUSED))
-    if residual_norm < _FEASIBLE and not program.target.any():  # a flat y has no size to be relative to
-        rounding *= size / (1 + size)
-    sensitivity = loss.sensitivity(residual_norm + rounding)
-
     infeasibility = loss.infeasibility(residual_norm)
+    if residual_norm < 1e-3 and not program.target.any():  # a flat y has no size to be relative to
+        fitted = float(np.abs(x) @ design.norms)
+        rounding, infeasibility = rounding * fitted / (1 + size), infeasibility / (min(fitted, 1.0) or 1.0)
+    sensitivity = loss.sensitivity(residual_norm + rounding)
     if (inside := penalty.project(x)) is not x:
         infeasibility += float((np.abs(x - inside) / (1 + np.abs(inside))).max())
     if constraints is not None:

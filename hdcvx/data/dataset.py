@@ -35,6 +35,12 @@ class Dataset:
         """The best intercept for coefficients in the user's units, or for each row of them."""
         return self.y_mean - coef.dot(self.design.shifts[features]) - coef.dot(self.design.offsets[features])
 
+    def measured(self) -> "Dataset":
+        """This data, with exact column norms in place of an operator's estimates."""
+        if self.design.storage == "operator":
+            self.design.norms = self.units.spreads * self.design.live_factors
+        return self
+
 
 def read_dataset(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> Dataset:
     """Validate and scale, in one pass over X."""

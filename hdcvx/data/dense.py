@@ -15,6 +15,7 @@ from hdcvx.data.inputs import not_finite
 
 LARGEST, SMALLEST = 1e140, 1e-140  # spreads whose squares and products stay within float64
 _SMALL = 200_000  # entries below which widening X costs less than compiling for its dtype
+_GATHER = 16 * READ  # for each entry, which is read with a stride and written to fresh memory
 _MODEST_MEAN = 100.0  # mean over spread, up to which centring after the product loses little
 
 
@@ -38,7 +39,7 @@ class DenseDesign(ScaledDesign):
         arguments = self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out
         # Products read chunks, and a certificate needs them even when time is up.
         interruptible(
-            lambda: kernels.gather(*arguments), 4 * READ * out.size, features.size > self._chunk_width
+            lambda: kernels.gather(*arguments), _GATHER * out.size, features.size > self._chunk_width
         )
         return out.T
 

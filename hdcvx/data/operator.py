@@ -124,7 +124,7 @@ class OperatorDesign(ScaledDesign):
             raise TooLargeError(
                 f"the column norms of this operator are too costly: they need {min(n, d):,} products, and "
                 f"the limit on min(n, d)·(n + d) is {MOST_MEASURED_ENTRIES:,}. Use standardize=False, with "
-                "`weights` if you know the norms, and give lam yourself."
+                "`weights` if you know the norms, and give lam yourself. Best subset needs a matrix."
             )
         squares = np.zeros(d)
         for position in range(min(n, d)):

@@ -19,7 +19,7 @@ from hdcvx.models.lasso import Lasso
 from hdcvx.selection.arguments import as_share, require_one_of
 from hdcvx.selection.levels import checked_lams
 from hdcvx.selection.nodewise import Nodewise
-from hdcvx.selection.sample import Sample, measured
+from hdcvx.selection.sample import Sample
 
 __all__ = ["Graph", "GraphPath", "graph", "graph_path"]
 
@@ -123,7 +123,7 @@ def _read(Z: Any, tol: float, time_limit: float | None) -> tuple[Any, Sample, No
         raise ValueError(f"Z has {n} rows, but correlations need at least 3 samples.")
     sample = Sample(np.zeros(n), None, names, type(matrix) is np.ndarray)
     try:
-        design = measured(model.read(matrix if names is None else Z, sample.y)).design
+        design = model.read(matrix if names is None else Z, sample.y).measured().design
     except ValueError as error:  # the shared checks call the matrix X
         raise ValueError(re.sub(r"^X\b|(?<= of )X\b", "Z", str(error), count=1)) from None
     if (constant := np.flatnonzero(design.norms == 0)).size:

@@ -12,7 +12,7 @@ from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.parallel import parallel_map
 from hdcvx.graphs.result import LevelChoice, adjacency_of
 from hdcvx.selection.nodewise import Nodewise, Regressions
-from hdcvx.selection.sample import Sample, measured
+from hdcvx.selection.sample import Sample
 from hdcvx.solvers.solution import Settings
 
 _STEP = 0.9  # from one level to the next
@@ -115,7 +115,7 @@ def _last_stable(stable: Mask, above_noise: Mask) -> int:
 def _adjacencies(rows: Indices, Z: Any, sample: Sample, lams: Floats, rule: str, settings: Settings) -> list:
     try:
         with settings.deadline.enforced():
-            design = measured(sample.dataset(Z, rows, fit_intercept=True)).design
+            design = sample.dataset(Z, rows, fit_intercept=True).measured().design
     except OutOfTime:
         return []
     nodewise = Nodewise(design, settings)

@@ -13,6 +13,7 @@ from hdcvx.data.inputs import as_count, as_number
 from hdcvx.data.units import Units
 from hdcvx.models.big_m import valid_big_m
 from hdcvx.models.model import Model, scaled_bounds
+from hdcvx.models.program import Program
 from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.penalties.penalty import NamedConstraints
 
@@ -50,6 +51,9 @@ class BestSubset(Model):
         self._freeze_bounds()
         if self.include is not None:
             self._set("include", frozen_features(self.include, "include"))
+
+    def formulate(self, data: Dataset) -> Program:
+        return super().formulate(data.measured())  # the searches take the norms for the Gram diagonal
 
     def penalty(self, units: Units) -> Cardinality:
         if self.k is None:

@@ -146,7 +146,9 @@ def _dual_point(program: Program, start: Bound, u: Floats, multipliers: Any) -> 
         error += norm(u - program.residual(x))
     if program.constraints.form.cones.sizes.size:  # on a curved wall, a point is as wrong as the gap's root
         error += (2 * start.gap / max(start.objective, EPS)) ** 0.5 * norm(u)
-    errors = error * (program.design.norms + np.abs(pull) / (norm(u) or 1.0)) + 8 * EPS * np.abs(pull)
+    # The multipliers absorb the error too, and the smaller they are, the greater a part of them it is.
+    pull = np.abs(pull)
+    errors = error * (program.design.norms + pull / (min(norm(u) or 1.0, pull.max()) or 1.0)) + 8 * EPS * pull
     return DualPoint(u, correlation, errors, multipliers=multipliers)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, norm
+from hdcvx.base.arrays import EPS, Floats, norm
 from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
@@ -80,6 +80,8 @@ def _decide(task: Task, claimed: Floats, settings: Settings) -> Check:
     is_far = norm(claimed - best.x) > 10 * tol**0.5 * max(norm(best.x), 1.0)
     if verdict is Verdict.UNKNOWN and is_far:
         verdict, rival = Verdict.FAILS, claimed
+    if rival is not None and norm(rival - best.x) <= 8 * EPS * norm(best.x):  # only the residual has moved
+        rival = None
     if verdict is Verdict.FAILS and rival is not None and ties(program, best, rival):
         other = max(best.x, rival, key=lambda x: norm(x - claimed))
         differing = np.flatnonzero(np.abs(other - claimed) > 1e-6 * np.abs(other - claimed).max())

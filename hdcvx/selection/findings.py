@@ -19,7 +19,6 @@ from hdcvx.models.slope import Slope
 from hdcvx.penalties.l1 import L1
 from hdcvx.selection.debiasing import Inference
 from hdcvx.selection.fitted_task import task_of
-from hdcvx.selection.sample import measured
 from hdcvx.selection.stability import Stability
 
 _NEAR_MISSES = 3
@@ -123,7 +122,7 @@ def findings(
     else:
         rows = feature_indices(features, units.names, d, "features")
     rows = rows[np.lexsort((slack[rows], -np.abs(fit.coef[rows]) * units.spreads[rows]))]
-    centred = design if design.rows.centred else measured(read_dataset(X, y, sample_weight, True)).design
+    centred = design if design.rows.centred else read_dataset(X, y, sample_weight, True).measured().design
     rivals, correlations = _rivals(centred, rows, (fit.coef == 0) & (centred.norms > 0))
 
     def tested(name: str) -> Floats | None:

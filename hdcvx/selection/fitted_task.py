@@ -8,14 +8,13 @@ import numpy as np
 from hdcvx.base.arrays import norm
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
-from hdcvx.selection.sample import measured
 
 
 def task_of(fit: Fit, X: Any, y: Any, sample_weight: Any) -> Task:
     """The fit's model on this data, which must be the data that it was fitted to."""
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a Fit, such as hd.solve returns or cv.best, not {type(fit).__name__}.")
-    data = measured(fit.model.read(X, y, sample_weight))
+    data = fit.model.read(X, y, sample_weight).measured()
     if (shape := (fit.dual.size, fit.coef.size)) != data.design.shape:
         raise ValueError(f"X has shape {data.design.shape}, but the fit was made on {shape}.")
     names = data.units.names

@@ -13,8 +13,9 @@ from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, with_tree_bound
 from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.model import Model, PenalisedModel
+from hdcvx.models.program import Levels
 from hdcvx.selection.levels import checked_lams, default_lams, largest_lam
-from hdcvx.selection.path import descend, trace
+from hdcvx.selection.path import trace
 from hdcvx.selection.subset_path import checked_ks
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subset import solve_sizes
@@ -97,7 +98,7 @@ class Lams(Ladder):
         return levels[:0] if levels[0] >= top else np.unique(np.minimum(levels[0] * steps, top))[::-1]
 
     def solutions(self, task: Task, levels: np.ndarray, settings: Settings) -> Iterator[Solution]:
-        return (solution for _, _, solution in descend(task, levels, settings))
+        return task.solutions(Levels(task.program, levels / task.lam_per_level), settings)
 
     def coefficients(
         self, task: Task, levels: np.ndarray, settings: Settings

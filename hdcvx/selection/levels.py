@@ -21,7 +21,8 @@ def largest_lam(task: Task, settings: Settings) -> float:
         level = largest_level(program, settings)
     elif penalty.weightless.size or isinstance(penalty, ElasticBox):
         # No correlation can exceed its column's norm times the residual's, so at this level all is at rest.
-        reach = 2 * max(norm(program.residual(penalty.project(0 * program.correlation))), 1.0)
+        # The factor leaves room for an operator, whose norms are estimates.
+        reach = 64 * max(norm(program.residual(penalty.project(0 * program.correlation))), 1.0)
         norms = reach * program.design.norms
         high = max(penalty.dual_norm(norms), penalty.dual_norm(-norms)) or 1.0
         resting = next(task.solutions([program.at(high)], replace(settings, solver="native"))).bound

@@ -1,6 +1,6 @@
 """`hd.path`: the one warm-started loop over levels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from hdcvx.models.model import Model, PenalisedModel
 from hdcvx.models.program import Levels
 from hdcvx.selection.levels import checked_lams, default_lams, largest_lam
 from hdcvx.selection.path_result import Path, Segment
-from hdcvx.solvers.solution import Settings, Solution
+from hdcvx.solvers.solution import Settings
 
 
 def path(
@@ -95,10 +95,3 @@ def trace(task: Task, lams: Floats, settings: Settings, advance: Callable[[int],
         segments.append(Segment.of(task.at(float(descending[done - 1])), solution, settings))
         advance(solution.level_count)
     return Path(lams, order, segments, task)
-
-
-def descend(task: Task, lams: Floats, settings: Settings) -> Iterator[tuple[int, Task, Solution]]:
-    """Solve from the largest lam down: each one's position in `lams`, its task and its solution."""
-    order = np.argsort(-lams, kind="stable")
-    tasks = [task.at(lam) for lam in lams[order].tolist()]
-    return zip(order.tolist(), tasks, task.solutions([one.program for one in tasks], settings), strict=True)

@@ -72,9 +72,3 @@ class Sample:
         return interruptible(
             lambda: X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows], 2 * READ * X.size
         )
-
-
-def measured(data: Dataset) -> Dataset:
-    """The same data, with exact column norms in place of an operator's estimates, for taking correlations."""
-    data.design.norms = data.units.spreads * data.design.live_factors
-    return data

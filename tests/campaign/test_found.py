@@ -1,5 +1,7 @@
 """Kinds of fault that the campaign found, each on its smallest case, with the right answer."""
 
+from itertools import combinations
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -89,3 +91,19 @@ def test_with_a_flat_response_the_rounding_floor_follows_the_coefficients():
     model = hd.Lasso(0, fit_intercept=False)
     assert hd.certify(model, X, np.zeros(2), [0.0, 0.0]).verdict == "holds"
     assert hd.certify(model, X, np.zeros(2), [1e-3, -1e-3]).verdict == "fails"
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_best_subset_does_not_take_an_operators_estimated_norms_for_exact(k):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        X, y = rng.standard_normal((6, 5)) * rng.uniform(0.5, 2, 5), rng.standard_normal(6)
+        fit = hd.solve(hd.BestSubset(k, fit_intercept=False), aslinearoperator(X), y)
+        least = min(np.linalg.lstsq(X[:, subset], y)[1][0] for subset in combinations(range(5), k))
+        assert fit.objective == pytest.approx(least / 12)
+
+
+def test_with_a_flat_response_a_small_misfit_is_still_a_misfit():
+    X, model = np.array([[1e-12, 1.0]]), hd.BasisPursuit(constraints=lambda t: [cp.sum(t) == 1])
+    assert hd.certify(model, X, [0.0], [1 + 1e-12, -1e-12]).verdict == "holds"
+    assert hd.certify(model, X, [0.0], [1.0, 0.0]).verdict == "fails"

@@ -23,7 +23,28 @@ def test_no_false_claim(first):
 
 
 @pytest.mark.parametrize(
-    "seed", [72, 402, 414, 3754, 6798, 6844, 16465, 30768, 37275, 44044, 50239, 58850, 61938, 65982, 88920]
+    "seed",
+    [
+        72,
+        402,
+        414,
+        3754,
+        6798,
+        6844,
+        16465,
+        30768,
+        37275,
+        44044,
+        50239,
+        58850,
+        61938,
+        65982,
+        88920,
+        114944,
+        122163,
+        170259,
+        178762,
+    ],
 )
 def test_cases_that_once_failed(seed):
     assert judging.judge(seed)[1] != "unsuitable"  # so that it ran, and the judge found no false claim

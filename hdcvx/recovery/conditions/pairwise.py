@@ -54,7 +54,8 @@ def coherence(X: Any, *, time_limit: float | None = None) -> Coherence:
         X: The design, taken as given: it is neither centred nor rescaled.
         time_limit: Seconds after which the entries not yet seen are bounded by the columns' lengths.
     """
-    return measure(*read_design(X), deadline_of(time_limit))
+    deadline = deadline_of(time_limit)
+    return measure(*read_design(X), deadline)
 
 
 def incoherence(X: Any, k: int, *, time_limit: float | None = None) -> Check:

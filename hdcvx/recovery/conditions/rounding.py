@@ -37,6 +37,8 @@ def column_norms(X: Any) -> Floats:
     if sp.issparse(X):
         scaled = X @ sp.diags_array(1 / units)
         return np.sqrt(np.asarray(scaled.multiply(scaled).sum(axis=0)).ravel()) * units
+    if units.min(initial=1.0) > 1e-100 and units.max(initial=1.0) < 1e100:  # which spares a copy of X
+        return np.sqrt(np.einsum("ij,ij->j", X, X))
     scaled = X / units
     return np.sqrt(np.einsum("ij,ij->j", scaled, scaled)) * units
 

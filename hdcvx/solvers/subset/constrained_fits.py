@@ -13,7 +13,7 @@ from hdcvx.base.errors import InfeasibleError
 from hdcvx.certificates.gap import Bound
 from hdcvx.models.program import Program
 from hdcvx.penalties.elastic_box import ElasticBox
-from hdcvx.solvers.constrained import solve_constrained
+from hdcvx.solvers.routes import solve_program
 from hdcvx.solvers.solution import Settings
 from hdcvx.solvers.subset.native import by_size, cardinality
 
@@ -28,9 +28,7 @@ def _solve_on(program: Program, features: Indices, settings: Settings) -> Bound:
     allowed[features] = True
     box = (np.where(allowed, side, 0.0) for side in (penalty.lower, penalty.upper))
     convex = replace(program, penalty=ElasticBox(0.0, penalty.weights, penalty.ridge, *box))
-    return next(
-        solve_constrained([convex], Settings(tol=settings.tol / 10, deadline=settings.deadline))
-    ).bound
+    return solve_program(convex, Settings(tol=settings.tol / 10, deadline=settings.deadline)).bound
 
 
 def fit_on(program: Program, features: Indices, settings: Settings) -> Bound | None:
