@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,12 +37,27 @@ CLOCK = _RunningClock()
 event.register("numba:compile", CLOCK)
 
 
+class _Kernel(CPUDispatcher):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Numba runs Python to return an array, and turns a Ctrl-C that lands there into a `SystemError`."""
+        try:
+            return CPUDispatcher.__call__(self, *arguments, **options)
+        except SystemError as error:
+            cause = error.__cause__
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise (cause or error) from None
+
+
 def _compile(function: Function, fastmath: set[str] | bool) -> Function:
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no writable folder: a read-only install compiles in each process
-        return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+    if isinstance(compiled, CPUDispatcher):  # it is not under NUMBA_DISABLE_JIT
+        compiled.__class__ = _Kernel
+    return compiled
 
 
 def kernel(function: Function) -> Function:

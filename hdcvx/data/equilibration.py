@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Mask
+from hdcvx.data.chunked import tiles_of
 from hdcvx.data.design import ScaledDesign, nearest_power_of_two
 from hdcvx.data.inputs import is_operator, is_sparse
 from hdcvx.data.operator import OperatorDesign
@@ -19,18 +20,17 @@ _WIDEST = 1e130  # ratio of weights, so that they stay within the range that dat
 def equilibrating_weights(X: Any, y: Floats, design: ScaledDesign) -> Floats | None:
     """Sample weights, at least 1 where the design's are positive, that even out the rows of its X.
 
-    None means that the rows are even enough already, or that X is too large to read again.
+    None means that the rows are even enough already. The passes over X are added to the design's.
     """
-    is_tight = isinstance(design, OperatorDesign) and design.frame_constant is not None
-    if is_tight or not (type(X) is np.ndarray or is_sparse(X) or is_operator(X)):
+    if isinstance(design, OperatorDesign) and design.frame_constant is not None:
         return None
-    X = X.tocsr().astype(np.float64) if is_sparse(X) else X
-    sizes, shares = _squares(X, None), design.rows.shares
+    squares, shares = _Squares(X, design), design.rows.shares
+    sizes = squares.of_rows(None)
     used = (shares > 0) & (sizes > 0)
     if not (used.any() and _spread((sizes * shares)[used]) > _UNEVEN):
         return None
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        even = _balance(X, _first_guess(sizes, y * y, used), used)
+        even = _balance(squares, _first_guess(squares, sizes, y, used), used)
     if _spread(even[used] / shares[used]) <= _UNEVEN:  # it was the columns whose units differ
         return None
     # A row of zeros has no units of its own, and is held to the finest.
@@ -41,22 +41,31 @@ def equilibrating_weights(X: Any, y: Floats, design: ScaledDesign) -> Floats | N
     return nearest_power_of_two(np.sqrt(mixed)) ** 2 * (shares > 0)
 
 
-def _first_guess(sizes: Floats, squares: Floats, used: Mask) -> Floats:
-    """A row counts as being in small units only as far as its y is small too.
+def _first_guess(squares: "_Squares", sizes: Floats, y: Floats, used: Mask) -> Floats:
+    """A small row may be in small units, or may just have zeros in the columns whose units are large.
 
-    Otherwise it may just have zeros in the columns whose units are large.
+    It counts as the first only as far as its y is small too. Where y is zero, the columns that it shares
+    with the rows placed so far decide.
     """
-    by_y = np.where(squares > 0, squares[used].max() / squares, 1.0)
-    return np.minimum(sizes[used].max() / sizes, by_y)
+    most = np.minimum(sizes[used].max() / sizes, _WIDEST)
+    rows = np.where(used & (y != 0), np.minimum(most, (np.abs(y[used]).max() / y) ** 2), 0.0)
+    for _ in range(_MOST_SWEEPS):
+        if not (waiting := used & (rows == 0)).any():
+            break
+        shared = squares.of_rows(rows)
+        if not (linked := waiting & (shared > 0)).any():
+            break
+        typical = np.median((rows * shared)[rows > 0])
+        rows[linked] = (typical / shared).clip(1.0, most)[linked]
+    return np.where(rows > 0, rows, most)
 
 
-def _balance(X: Any, rows: Floats, used: Mask) -> Floats:
+def _balance(squares: "_Squares", rows: Floats, used: Mask) -> Floats:
     """Scale columns and rows in turn, for as long as that makes the rows much more even."""
     last = np.inf
     for _ in range(_MOST_SWEEPS):
         rows = np.where(used, np.minimum(rows / rows[used].min(), _WIDEST), 0.0)
-        columns = _squares(X, rows, by_column=True)
-        sizes = _squares(X, np.where(columns > 0, 1 / columns, 0.0))
+        sizes = squares.of_rows(rows)
         if not _BALANCED < (spread := _spread((rows * sizes)[used])) < last / 2:
             break
         rows, last = 1 / sizes, spread
@@ -74,17 +83,32 @@ def _variance(y: Floats, weights: Floats, centred: bool) -> float:
     return float(weights @ (y - centred * np.average(y, weights=weights)) ** 2)
 
 
-def _squares(X: Any, factors: Floats | None, by_column: bool = False) -> Floats:
-    """The weighted sum of squares of each row or column, without a dense copy. An operator's is estimated."""
-    count = X.shape[0 if by_column else 1]
-    if is_operator(X):
-        generator, product = np.random.default_rng(0), X.rmatvec if by_column else X.matvec
-        roots = 1.0 if factors is None else np.sqrt(factors)
-        images = (np.ravel(product(roots * generator.standard_normal(count))) for _ in range(_PROBES))
-        return np.add.reduce([np.square(image, dtype=np.float64) for image in images]) / _PROBES
-    X = X.T if by_column else X
-    if is_sparse(X):
-        return X.power(2) @ (np.ones(count) if factors is None else factors)
-    if factors is None:
-        return np.einsum("ij,ij->i", X, X, dtype=np.float64, casting="unsafe")
-    return np.einsum("ij,ij,j->i", X, X, factors, dtype=np.float64, casting="unsafe")
+class _Squares:
+    """Sums of the squared entries of X, without a dense copy. An operator's are estimated."""
+
+    def __init__(self, X: Any, design: ScaledDesign) -> None:
+        self._X, self._design = X.tocsr().astype(np.float64).power(2) if is_sparse(X) else X, design
+
+    def of_rows(self, weights: Floats | None) -> Floats:
+        """Each row's sum: as it is, or once the columns have norm 1 under these weights of the rows."""
+        if weights is None:
+            return self._sums(np.ones(self._X.shape[1]), by_column=False)
+        columns = self._sums(weights, by_column=True)
+        return self._sums(np.where(columns > 0, 1 / columns, 0.0), by_column=False)
+
+    def _sums(self, factors: Floats, by_column: bool) -> Floats:
+        self._design.passes += 1
+        if is_operator(X := self._X):
+            generator, product = np.random.default_rng(0), X.rmatvec if by_column else X.matvec
+            probes = np.sqrt(factors) * generator.standard_normal((_PROBES, factors.size))
+            return np.square([np.ravel(product(probe)) for probe in probes], dtype=np.float64).mean(axis=0)
+        X = X if by_column else X.T
+        if is_sparse(X):
+            return factors @ X
+        if type(X) is np.ndarray:
+            return _tile_sums(X, factors)[0]
+        return tiles_of(X).reduce(_tile_sums, (factors,), (), 1)[0]
+
+
+def _tile_sums(tile: np.ndarray, factors: Floats) -> Floats:
+    return np.einsum("ij,ij,i->j", tile, tile, factors, dtype=np.float64, casting="unsafe")[None]

@@ -1,9 +1,11 @@
 """Rigorous mode for `certify`: the same question, asked again of the user's own floats."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,10 @@ from hdcvx.certificates.rigorous.arithmetic import Arithmetic, Undecided, escala
 from hdcvx.certificates.rigorous.problem import RawProblem
 from hdcvx.certificates.rigorous.pursuit import exact_fit
 from hdcvx.certificates.verdict import Verdict
-from hdcvx.data.dataset import read_arrays
+from hdcvx.data.dataset import read_arrays, read_dataset
 from hdcvx.data.frames import is_frame
 from hdcvx.data.inputs import is_operator, is_sparse
+from hdcvx.data.units import Units
 from hdcvx.fitting.task import Task
 from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.models.lasso import Lasso
@@ -92,7 +95,11 @@ def rigorous_certificate(
     """The floating-point certificate supplies a dual point and any better coefficients, as guesses only."""
     problem = raw_problem(task, X, y, sample_weight)
     given = None if intercept is None else float(np.ravel(intercept)[0])
-    judge = _judge_pursuit if isinstance(task.model, BasisPursuit) else _judge_lasso
+    judge: Callable[..., Certificate] = _judge_lasso
+    columns = int(np.count_nonzero(coef))
+    if isinstance(task.model, BasisPursuit):  # the task's own units may be those of evened rows
+        units = read_dataset(X, y, sample_weight, task.model.fit_intercept).units
+        judge, columns = partial(_judge_pursuit, units), min(problem.X.shape)
     unproved: dict[str, Any] = {
         "lower_bound": 0.0,
         "verified_bound": 0.0,
@@ -108,13 +115,12 @@ def rigorous_certificate(
         if latest.verdict is Verdict.UNKNOWN and certificate.verdict is not Verdict.UNKNOWN:
             raise Undecided
 
-    columns = min(problem.X.shape) if judge is _judge_pursuit else int(np.count_nonzero(coef))
     try:
         arithmetic = escalate(proof, problem.y.size, columns, deadline)[1]
         note = f"These bounds are a theorem about the inputs as given, by {arithmetic.name}."
     except Undecided:
         note = "With no allowance for rounding, the bounds that can be proved do not decide at this tol."
-        if judge is _judge_pursuit:
+        if isinstance(task.model, BasisPursuit):
             note += " That needs y, as given, to be exactly in the range of X."
     if given is None and task.model.fit_intercept:
         note += " The intercept is the exact best one for these coefficients."
@@ -140,10 +146,16 @@ def _judge_lasso(
 
 
 def _judge_pursuit(
-    task: Task, problem: RawProblem, a: Arithmetic, coef: Floats, intercept: float | None, guess: Certificate
+    units: Units,
+    task: Task,
+    problem: RawProblem,
+    a: Arithmetic,
+    coef: Floats,
+    intercept: float | None,
+    guess: Certificate,
 ) -> Certificate:
     """Floats seldom fit y exactly: the misfit may be tol, so the optimum is pinned from both sides."""
-    features, tol, units = np.flatnonzero(coef), guess.tol, task.data.units
+    features, tol = np.flatnonzero(coef), guess.tol
     least, most = bounds.penalty(problem, a, features, a.of(coef[features]))
     floor = bounds.lower_bound(problem, a, guess.dual[problem.rows], coef, True)
     squares, allowed = bounds.mean_square(problem, a, coef, intercept), Fraction(tol * units.response) ** 2

@@ -43,6 +43,7 @@ class BasisPursuit(Model):
         if even is None:
             return given
         data = super().read(X, y, even)
+        data.design.passes += given.design.passes
         # Standardising still goes by the spreads under the user's weights.
         units = given.units.rescaled(data.units.factors, data.units.response)
         return replace(data, units=replace(units, total_weight=data.units.total_weight))

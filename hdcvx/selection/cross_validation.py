@@ -161,13 +161,16 @@ def cross_validate(
 
     scores = first = score(ladder.grid(task, settings, given, n_lams, min_ratio))
     extending = given is None if extend is None else extend
-    while extending and not settings.deadline.expired:
+    while extending:
         edge, least = scores.best, scores.errors.mean(axis=1).min()
         denser = edge == scores.levels.size - 1
-        if (
-            not (denser or edge == 0)
-            or not (new := ladder.beyond(task, settings, scores.levels, denser)).size
-        ):
+        if not (denser or edge == 0):
+            break
+        if settings.deadline.expired:
+            if scores.proved.all():  # otherwise there is a warning already
+                warn("time_limit stopped the grid from growing, and the best level is at its edge.")
+            break
+        if not (new := ladder.beyond(task, settings, scores.levels, denser)).size:
             break
         parts = (scores, score(new)) if denser else (score(new), scores)
         scores = _Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))

@@ -3,6 +3,7 @@
 Data are whole numbers times powers of two, or generic floats, so that what is dependent is exactly so.
 """
 
+import tempfile
 from dataclasses import dataclass, field
 
 import cvxpy as cp
@@ -48,9 +49,17 @@ def _dask(X):
     return dask.array.from_array(X, chunks=2)
 
 
+def _mapped(X):
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, X.dtype, "w+", shape=X.shape, order="F")
+    mapped[:] = X
+    return mapped
+
+
 STORAGE = {
     "C": np.ascontiguousarray,
     "Fortran": np.asfortranarray,
+    "memmap": _mapped,
     "narrow": _narrowest,
     "CSR": sparse.csr_array,
     "COO": sparse.coo_matrix,
@@ -59,7 +68,7 @@ STORAGE = {
     "operator": aslinearoperator,
     "Dask": _dask,
 }
-_STORAGE_SHARES = np.array([8, 4, 2, 3, 1, 1, 1, 2, 0.2])
+_STORAGE_SHARES = np.array([8, 2, 2, 2, 3, 1, 1, 1, 2, 0.2])
 
 
 @dataclass
@@ -95,6 +104,8 @@ class Case:
 def _data(rng, n, d, traits, fits_exactly):
     is_whole = bool({"dependent", "dependent rows", "huge mean"} & set(traits)) or rng.random() < 0.7
     X = rng.integers(-3, 4, (n, d)).astype(float) if is_whole else rng.standard_normal((n, d))
+    if "many zeros" in traits:
+        X *= rng.random((n, d)) < 0.5
     for trait in traits:
         i, j, k = rng.permutation(np.resize(np.arange(d), max(d, 3)))[:3]
         match trait:
@@ -129,6 +140,7 @@ def make_case(seed):
         int(rng.choice([1, 2, 3, 3] if name == "Slope" else [1, 2, 3, 4, 4, 5])),
     )
     traits = [trait for trait in TRAITS if sometimes(0.17)]
+    traits += ["many zeros"] * (seed % 5 == 1)
     fit_intercept = sometimes(0.3 if name == "BasisPursuit" else 0.7)
     if not fit_intercept and "huge mean" in traits:
         traits.remove("huge mean")

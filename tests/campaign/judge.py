@@ -57,12 +57,21 @@ def _outcome(case, oracle, rng):
 
 
 def _value_to_report(case, oracle, coef):
-    """The optimum, unless the point does better by missing an exact fit only in the last bits of y."""
+    """The optimum, unless the point does better by missing an exact fit only in each row's last bits."""
     theta, optimum = [rational(value) for value in coef], float(oracle.optimum)
-    last_bits = (4 * np.finfo(float).eps) ** 2 * float(oracle.mean_square([0] * oracle.d))
-    if case.name == "BasisPursuit" and not oracle.radius2 and float(oracle.mean_square(theta)) <= last_bits:
-        return min(optimum, float(oracle.objective(theta)))
-    return optimum
+    if case.name != "BasisPursuit" or oracle.radius2:
+        return optimum
+    counted = slice(None) if case.sample_weight is None else case.sample_weight > 0
+    X, y, intercept = case.X[counted], case.y[counted], oracle.intercept(theta)
+    misses = [
+        float(rational(value) - intercept - sum(rational(a) * b for a, b in zip(row, theta, strict=True)))
+        for row, value in zip(X, y, strict=True)
+    ]
+    sizes = np.abs(y) + np.abs(X) @ np.abs(coef)
+    if case.options["fit_intercept"]:  # which spreads each row's rounding over all
+        sizes = sizes.max()
+    is_exact = (np.abs(misses) <= 8 * np.finfo(float).eps * sizes).all()
+    return min(optimum, float(oracle.objective(theta))) if is_exact else optimum
 
 
 def _allowance(case, oracle, value, tol=2 * TOL, coef=None):

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 from scipy.sparse.linalg import aslinearoperator
 
 import hdcvx as hd
@@ -107,3 +108,54 @@ def test_with_a_flat_response_a_small_misfit_is_still_a_misfit():
     X, model = np.array([[1e-12, 1.0]]), hd.BasisPursuit(constraints=lambda t: [cp.sum(t) == 1])
     assert hd.certify(model, X, [0.0], [1 + 1e-12, -1e-12]).verdict == "holds"
     assert hd.certify(model, X, [0.0], [1.0, 0.0]).verdict == "fails"
+
+
+def mapped(X, folder):
+    np.save(folder / "X.npy", X)
+    return np.load(folder / "X.npy", mmap_mode="r")
+
+
+def test_a_small_row_counts_where_its_y_is_zero():
+    X, y = np.array([[1, 2, 0], [0, 1e-8, -1e-10]]), [1.0, 0]
+    assert hd.solve(hd.BasisPursuit(), X, y).coef == pytest.approx([1, 0, 0])
+    assert hd.certify(hd.BasisPursuit(), X, y, [0, 0.5, 0]).verdict == "fails"
+
+
+@pytest.mark.parametrize("store", STORAGES)
+def test_a_sparse_system_does_not_depend_on_the_units_of_its_rows(store):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        X = rng.standard_normal((30, 60)) * (rng.random((30, 60)) < 0.08)
+        y, units = X[:, :10].sum(axis=1), 10.0 ** rng.integers(-5, 6, 30)
+        fit = hd.solve(hd.BasisPursuit(), store(X * units[:, None]), y * units)
+        assert fit.objective == pytest.approx(linprog(np.ones(120), A_eq=np.c_[X, -X], b_eq=y).fun)
+
+
+def test_rows_are_evened_out_of_core_too(tmp_path):
+    dask = pytest.importorskip("dask.array")
+    units = np.array([1, 1, 1e-12])
+    X, y = (np.eye(3, 4) + np.eye(3, 4, 1)) * units[:, None], [1, 2, 3] * units
+    for stored in (mapped(X, tmp_path), dask.from_array(X, chunks=2)):
+        assert hd.solve(hd.BasisPursuit(), stored, y).objective == pytest.approx(4)
+
+
+def test_a_rigorous_misfit_is_in_the_users_units():
+    rng = np.random.default_rng(1)
+    X, units = rng.standard_normal((20, 40)), 2.0 ** rng.integers(-17, 18, 20)
+    X = X * units[:, None]
+    fit = hd.solve(hd.BasisPursuit(), X, y := X @ rng.standard_normal(40))
+    assert hd.certify(fit.model, X, y, fit.coef, rigorous=True).verdict == "holds"
+    assert hd.certify(fit.model, X, y, 0.999 * fit.coef, rigorous=True).verdict == "fails"
+
+
+def test_lam_max_waits_for_weights_that_nearly_tie():
+    rng = np.random.default_rng(5)
+    X, weights = rng.standard_normal((60, 40)), 1 + 1e-2 * rng.random(40)
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(60)
+    model = hd.Lasso(weights=weights, fit_intercept=False, constraints=lambda t: [cp.sum(t) == 1])
+    # At rest the lightest feature takes all. Another enters once its gain beats its extra weight.
+    lightest = weights.argmin()
+    gains = (X - X[:, [lightest]]).T @ (y - X[:, lightest]) / 60
+    others = np.arange(40) != lightest
+    top = (gains[others] / (weights[others] - weights[lightest])).max()
+    assert hd.lam_max(model, X, y) == pytest.approx(top, rel=1e-6)

@@ -74,3 +74,10 @@ def test_the_judge_rejects_a_wrong_answer(monkeypatch):
     with pytest.raises(AssertionError, match="false optimal"):
         for seed in range(20):
             judging.judge(seed)
+
+
+def test_the_judge_excuses_no_row_for_being_small():
+    options = {"fit_intercept": False, "standardize": False}
+    X = np.array([[1, 2, 0], [0, 2.0**-54, -(2.0**-61)]])
+    case = Case("BasisPursuit", X, np.array([1.0, 0]), None, [], options)
+    assert judging._value_to_report(case, Oracle(case), np.array([0, 0.5, 0])) == 1

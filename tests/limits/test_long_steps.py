@@ -15,8 +15,10 @@ from hdcvx.base import interrupts
 from hdcvx.base.compiled import CLOCK
 from hdcvx.base.deadline import GRACE, Deadline
 from hdcvx.data import factorisations
+from hdcvx.selection import cross_validation
 from hdcvx.selection.sample import Sample
 from hdcvx.solvers import conic
+from hdcvx.solvers.subset import route
 
 RNG = np.random.default_rng(0)
 WIDE, TALL = RNG.standard_normal((30, 80)), RNG.standard_normal((60, 25))
@@ -195,3 +197,22 @@ def test_an_operator_is_made_dense_from_its_shorter_side(shape):
     found = hd.conditions.coherence(operator(X, lambda: products.append(1)))
     assert found.upper == pytest.approx(hd.conditions.coherence(X).upper)
     assert len(products) == min(shape)
+
+
+def test_sizes_that_are_not_reached_are_not_searched(monkeypatch):
+    now, search = [0.0], route.solve_natively
+    monkeypatch.setattr(CLOCK, "now", lambda: now[-1])
+    monkeypatch.setattr(route, "solve_natively", lambda *given: (search(*given), now.append(now[-1] + 1))[0])
+    with pytest.warns(hd.ConvergenceWarning, match="7 of 10 sizes"):
+        path = hd.path(hd.BestSubset(), TALL, response(TALL), ks=range(1, 11), time_limit=2.5)
+    assert len(now) == 4
+    assert (path[9].objective, path[9].certificate.lower_bound) == (path[2].objective, 0)
+
+
+def test_a_grid_that_could_not_grow_is_reported(monkeypatch):
+    now, run = [0.0], cross_validation.map_subsets
+    monkeypatch.setattr(CLOCK, "now", lambda: now[-1])
+    monkeypatch.setattr(cross_validation, "map_subsets", lambda *given: (run(*given), now.append(9.5))[0])
+    with pytest.warns(hd.ConvergenceWarning, match="stopped the grid"):
+        found = hd.cross_validate(hd.Lasso(), TALL, response(TALL), n_lams=5, min_ratio=0.7, time_limit=10)
+    assert (found.extended, found.best.status) == (0, "optimal")

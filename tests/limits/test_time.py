@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 import threading
 import time
 
@@ -185,3 +186,19 @@ def test_ctrl_c_stops_clarabel_and_no_fallback_hides_it(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         hd.compare(hd.Lasso(0.1, constraints=variation), X, Y, solvers=["auto", "SCS"])
     assert stopped.wait(30)
+
+
+def test_ctrl_c_while_a_kernel_returns_an_array_is_still_ctrl_c():
+    call = CALLS["best subset"]
+    call()
+
+    def press_inside_numba(frame, event, _):
+        if event == "call" and frame.f_code.co_name == "_numba_unpickle":
+            raise KeyboardInterrupt
+
+    sys.setprofile(press_inside_numba)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        sys.setprofile(None)

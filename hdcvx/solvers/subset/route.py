@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hdcvx.base.deadline import Deadline
+from hdcvx.base.deadline import GRACE, Deadline
 from hdcvx.models.program import Program
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subset.native import problem_of, solve_natively
@@ -21,11 +21,14 @@ def solve_sizes(programs: Sequence[Program], settings: Settings) -> Iterator[tup
     Each solution comes with the settings that it was given.
     """
     problem, whole = problem_of(programs[0]), settings.deadline
+    solution: Solution | None = None
     for program in programs:
         settings = replace(
             settings, deadline=whole if program is programs[-1] else Deadline(whole.remaining / 2)
         )
-        if settings.is_native and program.constraints is None:
+        if solution is not None and whole.delayed(GRACE).expired:  # a smaller subset is still an answer
+            solution = Solution(replace(solution.bound, lower=0.0, scale=0.0), solution.solver)
+        elif settings.is_native and program.constraints is None:
             solution = solve_natively(program, problem, settings)
         else:
             from hdcvx.solvers.subset.miqp import solve_miqp
