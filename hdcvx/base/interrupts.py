@@ -1,12 +1,14 @@
 """Waiting for one long native call without going deaf to Ctrl-C or the clock.
 
-The call must release the GIL and change nothing shared. A long one runs in a thread of its own. If it is
-given up, it ends there and its result is dropped.
+The call must release the GIL, at least now and then, and change nothing shared. A long one runs in a
+thread of its own. If it is given up, it ends there and its result is dropped.
 """
 
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from typing import TypeVar
 
 from hdcvx.base.deadline import check_time
@@ -30,6 +32,21 @@ def interruptible(call: Callable[[], Result], operations: float, timed: bool = T
     pool = ThreadPoolExecutor(1)
     future = pool.submit(copy_context().run, call)
     pool.shutdown(wait=False)
+    return _awaited(future, timed)
+
+
+def in_lasting_thread(call: Callable[[], Result]) -> Result:
+    """The result of a call to a library that counts the threads that it has met. All calls share one."""
+    return _awaited(_lasting_pool(os.getpid()).submit(call), timed=False)
+
+
+@cache
+def _lasting_pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork does not inherit threads."""
+    return ThreadPoolExecutor(1)
+
+
+def _awaited(future: Future[Result], timed: bool) -> Result:
     while not wait([future], 0.05).done:
         if timed:
             check_time()

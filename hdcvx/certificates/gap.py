@@ -14,6 +14,8 @@ from hdcvx.models.program import Program
 
 # Coefficients beyond this size cancel each other, and must not buy themselves a wider allowance.
 _LARGEST_EXCUSED = 300.0
+# Nor must a dual point, which can grow for nothing where the rows are dependent.
+_STRONGEST_EXCUSED = 1e4
 _FEASIBLE = 2e-12  # whatever the tolerance
 
 
@@ -127,12 +129,21 @@ def assess(
     lower -= excused
     if not lower > 0:  # no objective is negative, which the zero dual point proves
         lower = scale = 0.0
+    force = scale * dual_norm
+    share = 1.0 if force <= _STRONGEST_EXCUSED * sensitivity else _excusable_share(program, x, force)
+    floor = rounding * sensitivity + share * (rounding * force + excused * bool(scale))
     if size > _LARGEST_EXCUSED:  # the objective and the bound are then uncertain, and the gap must cover that
-        lower = max(min(lower, objective) - EPS * size * max(sensitivity, scale * dual_norm), 0.0)
-    floor = rounding * (sensitivity + scale * dual_norm) + excused * bool(scale)
+        lower = max(min(lower, objective) - EPS * size * max(sensitivity, force), 0.0)
+        objective = max(objective, EPS * size * sensitivity)
     return Bound(
         x, objective, lower, floor, infeasibility, residual_norm, dual, multipliers, correlation, scale
     )
+
+
+def _excusable_share(program: Program, x: Floats, force: float) -> float:
+    """How much of a dual point's norm the penalty's slope at x can call for."""
+    slope = program.penalty.level * float(program.penalty.weights[x != 0].max(initial=0.0))
+    return min(_STRONGEST_EXCUSED * slope / force, 1.0)
 
 
 def _priced(

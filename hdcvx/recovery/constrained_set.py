@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hdcvx.base.arrays import Floats, norm
 from hdcvx.base.limits import require_dense
+from hdcvx.certificates.gap import Bound
 from hdcvx.constraints.form import ConicForm, row_sizes
 from hdcvx.recovery.solution_set import Polyhedron
 
@@ -20,16 +21,19 @@ _FORCE = 1e-4  # of the largest multiplier: one this large is no solver's roundi
 _ROUGH = 1e-8
 
 
-def within_constraints(tied: Polyhedron, form: ConicForm, x: Floats, z: Floats) -> tuple[Polyhedron, Floats]:
+def within_constraints(
+    tied: Polyhedron, form: ConicForm, best: Bound, z: Floats
+) -> tuple[Polyhedron, Floats]:
     """The polyhedron with the linear inequalities as walls, and rows whose value no solution can change.
 
     Those are the equalities, the inequalities with a multiplier, and the directions across a cone with one.
     """
-    face, cones = tied.face, form.cones
+    face, cones, x = tied.face, form.cones, best.x
     spread = sparse.csc_array((face.loadings, (face.features, face.groups)), shape=(x.size, face.slope.size))
     matrix, slack = sparse.csr_array(form.features @ spread), form.offset - form.features @ x
     sizes, positions, is_plain = row_sizes(matrix), np.arange(z.size), row_sizes(form.auxiliary) == 0
-    least_force = _FORCE * np.abs(z * sizes).max(initial=_FORCE)
+    # A multiplier is known only to the root of the gap.
+    least_force = max(_FORCE * np.abs(z * sizes).max(initial=_FORCE), (2 * best.gap) ** 0.5)
     linear = (positions < cones.linear) & (sizes > 0) & is_plain
     is_held = (positions < cones.zero) | (z * sizes > least_force)
     scales = 1 / (sizes + (sizes == 0))

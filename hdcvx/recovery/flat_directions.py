@@ -29,7 +29,10 @@ def second_point(
         return Verdict.HOLDS, values
     size = float(np.abs(values).max()) or 1.0
     room = walls @ values - floors
-    touching = room <= min(max(error, _TOUCHING * size), 1e3 * _TOUCHING * size)
+    # A zero column has no natural unit, so its value sets the scale only of the walls that it is in.
+    fitted = np.abs(values[columns.any(axis=0)]).max(initial=0.0) or size
+    near = _TOUCHING * np.maximum(fitted, abs(walls) @ np.abs(values))
+    touching = room <= np.clip(error, near, 1e3 * near)
     verdict, direction = _direction(columns, walls[np.flatnonzero(touching)])
     if verdict is not Verdict.FAILS:
         return verdict, values

@@ -11,7 +11,7 @@ from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.gap import Bound, assess, rounding_of
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.fitting.task import with_tree_bound
-from hdcvx.models.losses import Ball, Root
+from hdcvx.models.losses import Ball, Root, Squared
 from hdcvx.models.program import Program
 from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.penalties.elastic_box import ElasticBox
@@ -23,6 +23,8 @@ from hdcvx.recovery.oracle import SOLVE_TOL, dense_columns, restricted
 from hdcvx.recovery.solution_set import subgradient_set
 from hdcvx.solvers.routes import solve_program
 from hdcvx.solvers.solution import Settings
+
+_SAME_PENALTY = 1e-9
 
 
 class Finding(NamedTuple):
@@ -36,6 +38,11 @@ class Finding(NamedTuple):
 def ties(program: Program, best: Bound, x: Floats) -> bool:
     """Whether x is as feasible and as good as the best point, to within rounding."""
     other = assess(program, x, best.dual, best.multipliers)
+    if isinstance(program.loss, Squared) and not isinstance(program.penalty, Cardinality):
+        # Solutions share their fit, and so their penalty, which may be too small to show in the objective.
+        own, rival = program.penalty.value(best.x), program.penalty.value(x)
+        if rival > own * (1 + _SAME_PENALTY) + program.penalty.level * rounding_of(0.0):
+            return False
     is_feasible = other.infeasibility <= best.infeasibility + 8 * rounding_of(float(np.abs(x).sum()))
     return is_feasible and other.objective <= best.objective * (1 + 16 * EPS) + 2 * (best.floor + other.floor)
 
@@ -81,7 +88,7 @@ def tied_finding(program: Program, best: Bound, dual: DualPoint) -> Finding:
         if not penalty.value(x) or (has_room and program.constraints is not None):
             columns = 0 * columns  # the noise does not bind, so solutions may differ in their fit
     if program.constraints is not None:
-        tied, held = within_constraints(tied, program.constraints.form, x, dual.multipliers.z)
+        tied, held = within_constraints(tied, program.constraints.form, best, dual.multipliers.z)
         columns = np.vstack([columns, held])
     values, walls, floors = tied.values, tied.walls, tied.floors
     if isinstance(loss, Root) and norm(u) + error >= 1 - SOLVE_TOL:

@@ -6,11 +6,12 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.errors import warn
-from hdcvx.base.interrupts import interruptible
+from hdcvx.base.interrupts import in_lasting_thread, interruptible
 from hdcvx.base.lock import LOCK
 
 _TIGHT = 1e-10
@@ -155,7 +156,10 @@ def run(
             elif solver == "CLARABEL":
                 raw = _run_clarabel(data, verbose, settings, deadline)
             else:
-                raw = chain.solve_via_data(problem, data, warm_start, verbose, settings)
+                solve = partial(chain.solve_via_data, problem, data, warm_start, verbose, settings)
+                # SCIP crashes on the 64th thread that calls it in the life of a process.
+                is_moved = solver == "SCIP" and threading.current_thread() is not threading.main_thread()
+                raw = in_lasting_thread(solve) if is_moved else solve()
             if _was_interrupted(solver, raw):
                 raise KeyboardInterrupt
             problem.unpack_results(raw, chain, inverse)

@@ -117,12 +117,22 @@ def _require_intercept(case, oracle, fit):
 
 def _check_certify(case, oracle, fit, rng):
     claim = fit.coef * (1 + rng.choice([0, 1e-6, 1e-3, -1]) * (rng.random(oracle.d) < 0.6))
-    certificate = hd.certify(case.model, case.stored, case.y, claim, sample_weight=case.sample_weight)
     optimum = float(oracle.optimum)
-    assert certificate.lower_bound <= optimum + _allowance(case, oracle, optimum, TOL / 10), "invalid bound"
-    if certificate:
-        _require_optimal(case, oracle, claim, exact_bounds=False)
-    assert certificate.verdict != "fails" or not np.array_equal(claim, fit.coef), "false fails"
+    for dual in (None, _forged(case, fit.dual, rng)):
+        certificate = hd.certify(
+            case.model, case.stored, case.y, claim, dual=dual, sample_weight=case.sample_weight
+        )
+        highest = optimum + _allowance(case, oracle, optimum, TOL / 10)
+        assert certificate.lower_bound <= highest, "invalid bound"
+        if certificate:
+            _require_optimal(case, oracle, claim, exact_bounds=False)
+        assert certificate.verdict != "fails" or not np.array_equal(claim, fit.coef), "false fails"
+
+
+def _forged(case, dual, rng):
+    """A dual point stretched along the direction that the data feel least."""
+    unfelt = np.linalg.svd(np.column_stack([case.X, case.y]))[0][:, -1]
+    return dual + 10.0 ** rng.integers(0, 17) * np.linalg.norm(dual) * unfelt
 
 
 def _is_single(oracle):

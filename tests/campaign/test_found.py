@@ -159,3 +159,21 @@ def test_lam_max_waits_for_weights_that_nearly_tie():
     others = np.arange(40) != lightest
     top = (gains[others] / (weights[others] - weights[lightest])).max()
     assert hd.lam_max(model, X, y) == pytest.approx(top, rel=1e-6)
+
+
+@pytest.mark.parametrize("stretch", [1e10, 1e12, 1e13, 1e14])
+@pytest.mark.parametrize("step", [1e-4, 0.1])
+def test_a_huge_dual_point_buys_no_allowance(stretch, step):
+    X, y = np.array([[1.0, 2, 0], [1, 2, 0], [0, 1, 1]]), [2.0, 2, 1]
+    dual = np.array([1, 1, 2]) + stretch * np.array([1, -1, 0])  # the equal rows cancel the stretch
+    assert hd.certify(hd.BasisPursuit(), X, y, [0, 1, 0], dual=[1, 1, 2]).verdict == "holds"
+    assert hd.certify(hd.BasisPursuit(), X, y, [2 * step, 1 - step, step], dual=dual).verdict == "fails"
+
+
+@pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")
+def test_one_feasible_point_is_not_none():
+    X, y = np.array([[-500, 139, -9.6e7, 1.4e-6], [469, -1.4e5, 2.8e8, 1.4e-6]]), [1.4, -0.9]
+    model = hd.BestSubset(
+        4, ridge=2400, lower=0.25, upper=2, fit_intercept=False, constraints=lambda t: [cp.sum(t) == 1]
+    )
+    assert hd.solve(model, X, y, solver="SCIP").coef == pytest.approx([0.25] * 4)

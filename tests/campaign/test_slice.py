@@ -11,6 +11,8 @@ from tests.campaign.oracle import Oracle
 from tests.fixtures import HARD
 
 NAMES = {"lasso": "Lasso", "slope": "Slope", "basis_pursuit": "BasisPursuit", "best_subset": "BestSubset"}
+ONCE_FAILED = [72, 402, 414, 2847, 3754, 6798, 6844, 16465, 30768, 37275, 44044, 50239, 58850, 61938, 65982]
+ONCE_FAILED += [88920, 114944, 122163, 170259, 178762, 222395, 227189, 253542, 255033, 258877, 258915]
 
 
 @pytest.mark.parametrize("first", range(0, 600, 100))
@@ -22,30 +24,7 @@ def test_no_false_claim(first):
     )
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        72,
-        402,
-        414,
-        3754,
-        6798,
-        6844,
-        16465,
-        30768,
-        37275,
-        44044,
-        50239,
-        58850,
-        61938,
-        65982,
-        88920,
-        114944,
-        122163,
-        170259,
-        178762,
-    ],
-)
+@pytest.mark.parametrize("seed", ONCE_FAILED)
 def test_cases_that_once_failed(seed):
     assert judging.judge(seed)[1] != "unsuitable"  # so that it ran, and the judge found no false claim
 

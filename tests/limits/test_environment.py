@@ -102,3 +102,31 @@ def test_a_read_only_install_compiles_in_memory():
             "",
         )
         assert set(Path(folder).rglob("*")) < paths
+
+
+_SCIP_IN_TROUBLE = """
+import hdcvx as hd
+X = [[5, -2, -1], [5, 3, 1], [5, -3, 3], [5, -3, 0]]
+y = [-4.105359008855936, 5.996468026378423, -4.78978587797816, -5.111714042184713]
+hd.solve(hd.Lasso(0.1), X, y, solver="SCIP")  # CVXPY now sends SCIP's errors through Python
+print(hd.solve(hd.BestSubset(4, ridge=1e-6, standardize=True), X, y, solver="SCIP").status)
+"""
+
+
+def test_an_error_message_from_scip_does_not_crash_python():
+    assert run_python("-c", _SCIP_IN_TROUBLE)[0] == "optimal\n"
+
+
+_SCIP_FROM_MANY_THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, hdcvx as hd
+X, y = np.split(np.random.default_rng(0).standard_normal((8, 4)), [3], axis=1)
+for _ in range(66):
+    with ThreadPoolExecutor(1) as pool:
+        print(pool.submit(hd.solve, hd.{}, X, y[:, 0], solver="SCIP").result().status)
+"""
+
+
+@pytest.mark.parametrize("model", ["Lasso(0.1)", "BestSubset(2)"])
+def test_scip_outlasts_its_own_limit_on_threads(model):
+    assert run_python("-c", _SCIP_FROM_MANY_THREADS.format(model))[0].split() == ["optimal"] * 66

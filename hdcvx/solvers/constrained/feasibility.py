@@ -149,7 +149,8 @@ class _Combination:
         )
         self.net = form.pull(self.z) - correlation
         # A huge column feels only a tiny pull, which must not pass for the rounding of its correlation.
-        rounding = _CANCELLED * (np.abs(self.z) @ abs(form.features)) + 32 * design.rounding * norm(self.dual)
+        rounding = _CANCELLED * (np.abs(self.z) @ abs(form.features))
+        rounding += 32 * design.rounding * norm(self.dual) * (design.norms > 0)
         self.net[np.abs(self.net) <= rounding] = 0.0
         lower, upper = _box(program)
         self._best = np.where(self.net > 0, lower, np.where(self.net < 0, upper, 0.0))

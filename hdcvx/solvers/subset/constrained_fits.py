@@ -40,19 +40,23 @@ def fit_on(program: Program, features: Indices, settings: Settings) -> Bound | N
     return bound if bound.infeasibility <= settings.tol else None
 
 
+def has_few_subsets(program: Program) -> bool:
+    penalty = cardinality(program)
+    count = int(np.count_nonzero(penalty.optional))
+    return math.comb(count, min(penalty.places, count)) <= _FEW_SUBSETS
+
+
 def try_every_subset(program: Program, settings: Settings) -> tuple[Bound, float] | None:
     """The best fit and a bound on all, where the subsets are so few that this beats a mixed-integer solver.
 
     Raises:
         InfeasibleError: If every subset is infeasible.
     """
-    penalty = cardinality(program)
-    optional = np.flatnonzero(penalty.optional)
-    size = min(penalty.places, len(optional))
-    if math.comb(len(optional), size) > _FEW_SUBSETS:
+    if not has_few_subsets(program):
         return None
-    fits = []
-    for subset in combinations(optional, size):
+    penalty, fits = cardinality(program), []
+    optional = np.flatnonzero(penalty.optional)
+    for subset in combinations(optional, min(penalty.places, len(optional))):
         if settings.deadline.expired:
             return None
         with suppress(InfeasibleError):

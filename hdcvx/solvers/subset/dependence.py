@@ -54,7 +54,7 @@ def distinct_candidates(problem: Problem) -> np.ndarray:
     for i in np.flatnonzero(np.diff(np.abs(signature[order])) < 1e-9):
         pair = candidates[order[i : i + 2]]
         first, second = (design.columns(pair) / design.norms[pair]).T
-        kept[order[i + 1]] = min(norm(first - second), norm(first + second)) > DEPENDENT / 100
+        kept[order[i + 1]] = min(norm(first - second), norm(first + second)) > DEPENDENT / 10
     return candidates[kept]
 
 

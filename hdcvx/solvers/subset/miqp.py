@@ -21,7 +21,7 @@ from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.solvers import conic
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subset import incumbents
-from hdcvx.solvers.subset.constrained_fits import feasible_subset, fit_on, try_every_subset
+from hdcvx.solvers.subset.constrained_fits import feasible_subset, fit_on, has_few_subsets, try_every_subset
 from hdcvx.solvers.subset.native import best_bound, by_size, cardinality, solve_natively
 from hdcvx.solvers.subset.problem import Problem
 from hdcvx.solvers.subset.ranking import Ranking
@@ -146,6 +146,9 @@ def _solve_and_refit(
         features, bound, report = _run(program, best, fitted, settings)
         reports.append(report)
         if report.status == "infeasible" and best is None:
+            if has_few_subsets(program):  # the solver's tolerances can lose a thin feasible set
+                tried = try_every_subset(program, settings)
+                return (_as_subset(program, tried[0]), tried[1], report) if tried else (None, 0.0, report)
             raise InfeasibleError(
                 f"infeasible: {settings.solver} found that no {cardinality(program).k} features "
                 "can meet the constraints. Raise k, or loosen them."

@@ -17,7 +17,7 @@ from hdcvx.data.design import Design
 from hdcvx.solvers.subset.gram import Gram
 
 # A column that lies this close to the span of others is taken to lie in it.
-DEPENDENT = 1e-11
+DEPENDENT = 1e-12
 # How many numbers (of 8 bytes) one search may keep in matrices.
 MOST_NUMBERS = 2**27
 # Above this size, LAPACK's blocked QR beats Gram-Schmidt.

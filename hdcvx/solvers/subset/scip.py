@@ -5,12 +5,14 @@ A sum of squares goes in as a convex quadratic, which SCIP meets to far more dig
 """
 
 import math
+import threading
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from hdcvx.base.deadline import Deadline
+from hdcvx.base.interrupts import in_lasting_thread
 
 _PARAMETERS = {
     # Left on, this asks the LP solver for tolerances that it cannot give, and it prints complaints.
@@ -42,10 +44,9 @@ class ScipBackEnd:
             options = {**_PARAMETERS, **options, **options.get("scip_params", {})}
             model.setParams({name: value for name, value in options.items() if name != "scip_params"})
             model.setParam("limits/time", min(self._deadline.remaining, model.getParam("limits/time")))
-            with suppress(
-                Exception
-            ):  # PySCIPOpt raises the bare class when SCIP fails; the status then says so
-                model.optimizeNogil()
+            # PySCIPOpt raises the bare class when SCIP fails. The status then says so.
+            with suppress(Exception):
+                _optimize(model)
                 self.bound = model.getDualbound()
         said, found = model.getStatus(), model.getNSols() > 0
         raw: dict[str, Any] = {"scip_status": said, "solve_time": model.getSolvingTime(), "num_iters": None}
@@ -97,6 +98,28 @@ class ScipBackEnd:
                 model.setSolVal(start, variable, value)
             model.addSol(start)
             model.setParam("heuristics/completesol/maxunknownrate", 1.0)
+
+
+def _optimize(model: Any) -> None:
+    """`optimizeNogil` would crash: once CVXPY has used SCIP, its error messages call Python without the GIL.
+
+    So SCIP keeps the GIL, and other threads get their turns in a callback. That runs outside the main
+    thread, where Ctrl-C would be raised inside it and dropped.
+    """
+    from pyscipopt import SCIP_EVENTTYPE
+
+    given_up = threading.Event()
+
+    def take_turns(model: Any, _: Any) -> None:
+        if given_up.is_set():
+            model.interruptSolve()
+
+    events = [SCIP_EVENTTYPE.PRESOLVEROUND, SCIP_EVENTTYPE.ROWADDEDLP, SCIP_EVENTTYPE.NODEFOCUSED]
+    model.attachEventHandlerCallback(take_turns, events)
+    try:
+        in_lasting_thread(model.optimize)
+    finally:
+        given_up.set()
 
 
 def _columns(variable: Any, data: dict[str, Any]) -> slice:
