@@ -1,9 +1,11 @@
 """Sharing one pass over a large array among threads."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any
+
+from hdcvx.base.futures import in_new_thread
 
 _ENTRIES_PER_THREAD = 4_000_000  # about a millisecond, against a tenth of that to start a thread
 
@@ -26,8 +28,8 @@ def over_ranges(function: Callable[[int, int], None], size: int, entries: int) -
     if threads <= 1:
         return function(0, size)
     ends = [size * part // threads // 64 * 64 for part in range(1, threads)]
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = pool.map(function, ends, [*ends[1:], size])
-        function(0, ends[0])
-        list(others)
+    others = [in_new_thread(partial(function, *pair)) for pair in pairwise([*ends, size])]
+    function(0, ends[0])
+    for other in others:
+        other.result()
     return None

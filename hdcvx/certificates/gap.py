@@ -55,6 +55,10 @@ class Bound:
         feasible = self.infeasibility <= max(tol, _FEASIBLE)
         return feasible and abs(self.objective - self.lower) <= allowed < math.inf
 
+    def is_fragile(self, tol: float) -> bool:
+        """Whether the dual point is so large that its rounding, at some other x, could pass for `tol`."""
+        return rounding_of(_LARGEST_EXCUSED) * self.scale * norm(self.dual) > tol * self.objective
+
     def raised_to(self, lower: float) -> "Bound":
         """With a lower bound that a search reported, as far as cancelling coefficients let it be believed."""
         size = float(np.abs(self.x).sum())
@@ -130,7 +134,9 @@ def assess(
     if not lower > 0:  # no objective is negative, which the zero dual point proves
         lower = scale = 0.0
     force = scale * dual_norm
-    share = 1.0 if force <= _STRONGEST_EXCUSED * sensitivity else _excusable_share(program, x, force)
+    share = (
+        1.0 if force <= _STRONGEST_EXCUSED * sensitivity else _excusable_share(program, x, rounding, force)
+    )
     floor = rounding * sensitivity + share * (rounding * force + excused * bool(scale))
     if size > _LARGEST_EXCUSED:  # the objective and the bound are then uncertain, and the gap must cover that
         lower = max(min(lower, objective) - EPS * size * max(sensitivity, force), 0.0)
@@ -140,9 +146,10 @@ def assess(
     )
 
 
-def _excusable_share(program: Program, x: Floats, force: float) -> float:
-    """How much of a dual point's norm the penalty's slope at x can call for."""
-    slope = program.penalty.level * float(program.penalty.weights[x != 0].max(initial=0.0))
+def _excusable_share(program: Program, x: Floats, rounding: float, force: float) -> float:
+    """How much of a dual point's norm the penalty's slope can call for, where x is more than rounding."""
+    weights = program.penalty.weights[np.abs(x) > rounding]
+    slope = program.penalty.level * float(weights.max(initial=0.0))
     return min(_STRONGEST_EXCUSED * slope / force, 1.0)
 
 

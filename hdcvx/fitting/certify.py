@@ -58,12 +58,15 @@ def certify(
             return task.assess_claim(x, dual, multipliers, residual=residual)
 
     claim, better = Solution(assessed(own_dual)), None
-    if not claim.bound.closed(tol):
+    is_fragile = claim.bound.is_fragile(tol)
+    if is_fragile or not claim.bound.closed(tol):
         found = task.solve(replace(settings, start=x))
         best = found.bound
+        if is_fragile:
+            claim = Solution(_no_bolder(claim.bound, best))
         helped = assessed(best.dual if dual is None else own_dual, best.multipliers)
-        if dual is None:  # the allowance for rounding was sized at the solution, not at the claim
-            helped = replace(helped, lower=min(helped.lower, best.lower))
+        if dual is None or helped.is_fragile(tol):
+            helped = _no_bolder(helped, best)
         is_better = best.objective < claim.bound.objective * (1 - tol) - claim.bound.floor - best.floor
         if is_better and replace(best, lower=best.objective).closed(tol):
             better = task.data.units.to_user(best.x)
@@ -84,6 +87,11 @@ def certify(
             task, X, y, sample_weight, task.data.units.to_user(x), intercept, certificate, settings.deadline
         )
     return certificate
+
+
+def _no_bolder(claim: Bound, solution: Bound) -> Bound:
+    """A dual point's rounding must be paid for at the solution, and a claim may lie far from that."""
+    return replace(claim, lower=min(claim.lower, solution.lower), floor=min(claim.floor, solution.floor))
 
 
 def _intercept_misfit(task: Task, x: Floats, intercept: Any) -> Floats | float:

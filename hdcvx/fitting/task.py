@@ -122,6 +122,8 @@ class Task:
     def scaled_dual(self, dual: Any) -> Floats:
         roots = self.data.design.rows.roots
         values = as_vector(dual, "dual", roots.size) / self.lam_per_level
+        if not np.abs(values).max() < _LARGEST_SANE:
+            raise ValueError(f"dual is over {_LARGEST_SANE:g} times the size of a residual. Has it diverged?")
         return self._centred(np.divide(values, roots, out=np.zeros(values.size), where=roots > 0))
 
     def _centred(self, dual: Floats) -> Floats:

@@ -38,10 +38,11 @@ class Finding(NamedTuple):
 def ties(program: Program, best: Bound, x: Floats) -> bool:
     """Whether x is as feasible and as good as the best point, to within rounding."""
     other = assess(program, x, best.dual, best.multipliers)
-    if isinstance(program.loss, Squared) and not isinstance(program.penalty, Cardinality):
-        # Solutions share their fit, and so their penalty, which may be too small to show in the objective.
+    if isinstance(program.loss, Squared | Root) and not isinstance(program.penalty, Cardinality):
+        # The penalty may be too small to show in the objective. Solutions share it unless their fits differ.
         own, rival = program.penalty.value(best.x), program.penalty.value(x)
-        if rival > own * (1 + _SAME_PENALTY) + program.penalty.level * rounding_of(0.0):
+        saved = max(best.residual_norm - other.residual_norm, 0.0) if isinstance(program.loss, Root) else 0.0
+        if rival - saved > own * (1 + _SAME_PENALTY) + program.penalty.level * rounding_of(0.0):
             return False
     is_feasible = other.infeasibility <= best.infeasibility + 8 * rounding_of(float(np.abs(x).sum()))
     return is_feasible and other.objective <= best.objective * (1 + 16 * EPS) + 2 * (best.floor + other.floor)

@@ -1,6 +1,7 @@
 """The one door to CVXPY's solvers. It reports what they say and believes none of it."""
 
 import math
+import signal
 import threading
 import time
 import warnings
@@ -11,7 +12,8 @@ from typing import Any
 
 from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.errors import warn
-from hdcvx.base.interrupts import in_lasting_thread, interruptible
+from hdcvx.base.futures import in_lasting_thread
+from hdcvx.base.interrupts import interruptible
 from hdcvx.base.lock import LOCK
 
 _TIGHT = 1e-10
@@ -152,15 +154,17 @@ def run(
         is_given_up = False
         try:
             if back_end is not None:
-                raw = back_end(data, settings)
+                solve = partial(back_end, data, settings)
             elif solver == "CLARABEL":
-                raw = _run_clarabel(data, verbose, settings, deadline)
+                solve = partial(_run_clarabel, data, verbose, settings, deadline)
             else:
                 solve = partial(chain.solve_via_data, problem, data, warm_start, verbose, settings)
-                # SCIP crashes on the 64th thread that calls it in the life of a process.
-                is_moved = solver == "SCIP" and threading.current_thread() is not threading.main_thread()
-                raw = in_lasting_thread(solve) if is_moved else solve()
+            is_worker = threading.current_thread() is not threading.main_thread()
+            # SCIP crashes on the 64th thread that calls it in the life of a process.
+            raw = in_lasting_thread(solve) if solver == "SCIP" and is_worker else solve()
             if _was_interrupted(solver, raw):
+                if is_worker:  # the solver took a signal that was meant for the main thread
+                    signal.raise_signal(signal.SIGINT)
                 raise KeyboardInterrupt
             problem.unpack_results(raw, chain, inverse)
             status = problem.status

@@ -1,6 +1,6 @@
 """Kinds of fault that the campaign found, each on its smallest case, with the right answer."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import cvxpy as cp
 import numpy as np
@@ -168,6 +168,39 @@ def test_a_huge_dual_point_buys_no_allowance(stretch, step):
     dual = np.array([1, 1, 2]) + stretch * np.array([1, -1, 0])  # the equal rows cancel the stretch
     assert hd.certify(hd.BasisPursuit(), X, y, [0, 1, 0], dual=[1, 1, 2]).verdict == "holds"
     assert hd.certify(hd.BasisPursuit(), X, y, [2 * step, 1 - step, step], dual=dual).verdict == "fails"
+
+
+@pytest.mark.parametrize("stretch", 10.0 ** np.arange(8, 17))
+@pytest.mark.parametrize("speck", [1e-20, 1e-4])
+def test_nor_does_it_with_a_speck_on_a_faint_column(stretch, speck):
+    X, y = np.array([[1.0, 2, 0, 1e-10], [1, 2, 0, 1e-10], [0, 1, 1, 3e-10]]), [2.0, 2, 1]
+    dual = np.array([1, 1, 2]) + stretch * np.array([1, -1, 0])
+    assert hd.certify(hd.BasisPursuit(), X, y, [0.02, 0.99, 0.01, speck], dual=dual).verdict == "fails"
+
+
+@pytest.mark.parametrize("stretch", [1e10, 1e12, 5e13, 1e15])
+def test_a_huge_dual_point_proves_no_more_than_the_optimum(stretch):
+    X, y = np.array([[1.0, 0, 1], [1, 0, 1], [0, 1, 1]]), np.ones(3)  # whose optimum is [1, 1, 0], at 2
+    for length, claim in product([1, 1.001, 10], [[0, 0, 0], [0, 0, 1]]):
+        dual = length * np.array([1, 1, 2]) + stretch * np.array([1, -1, 0])
+        certificate = hd.certify(hd.BasisPursuit(weights=[1, 1, 2.004383032784244]), X, y, claim, dual=dual)
+        assert certificate.verdict == "fails"
+        assert certificate.lower_bound <= 2 + 1e-12
+
+
+def test_a_dual_point_that_would_overflow_is_refused():
+    with pytest.raises(ValueError, match="dual is over"):
+        hd.certify(hd.Lasso(0.1), np.eye(3), [1, 2, 4], np.zeros(3), dual=[1e160, 0, 0])
+
+
+@pytest.mark.parametrize("mean", [0, 3e4, 1e5])
+def test_the_rounding_of_a_large_mean_is_no_new_direction(mean):
+    X, y = np.split(np.random.default_rng(0).standard_normal((15, 4)), [3], axis=1)
+    converted = 1.8 * (X[:, 0] + mean) + 32
+    fit = hd.solve(hd.BestSubset(4), np.column_stack([X + mean, converted]), y[:, 0])
+    rss = np.linalg.lstsq(np.column_stack([X, np.ones(15)]), y)[1][0]
+    assert (fit.status, fit.support.size) == ("optimal", 3)
+    assert fit.objective == pytest.approx(rss / 30)
 
 
 @pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")

@@ -130,3 +130,18 @@ for _ in range(66):
 @pytest.mark.parametrize("model", ["Lasso(0.1)", "BestSubset(2)"])
 def test_scip_outlasts_its_own_limit_on_threads(model):
     assert run_python("-c", _SCIP_FROM_MANY_THREADS.format(model))[0].split() == ["optimal"] * 66
+
+
+_AFTER_THE_MAIN_THREAD = """
+import threading, numpy as np, hdcvx as hd
+X, y = np.split(np.random.default_rng(0).standard_normal((8, 4)), [3], axis=1)
+def solve():
+    for model, solver in [(hd.Lasso(0.1), "CLARABEL"), (hd.Lasso(0.1), "SCIP"), (hd.BestSubset(2), "SCIP")]:
+        print(hd.solve(model, X, y[:, 0], solver=solver).status)
+solve()  # some imports are refused later
+threading.Thread(target=lambda: (threading.main_thread().join(), solve())).start()
+"""
+
+
+def test_a_thread_may_outlive_the_main_one():
+    assert run_python("-c", _AFTER_THE_MAIN_THREAD)[0].split() == ["optimal"] * 6

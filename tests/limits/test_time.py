@@ -14,6 +14,7 @@ from numba.extending import overload
 
 import hdcvx as hd
 from hdcvx.base.deadline import Deadline, OutOfTime
+from hdcvx.base.futures import in_new_thread
 from hdcvx.base.interrupts import interruptible
 from hdcvx.data.block import Block
 from hdcvx.solvers import conic
@@ -160,6 +161,21 @@ def test_one_ctrl_c_ends_the_call(monkeypatch, name):
     at_look(monkeypatch, 1, lambda: bool(next(presses, bool)()))
     with pytest.raises(KeyboardInterrupt):
         CALLS[name]()
+
+
+def test_ctrl_c_that_a_solver_takes_in_a_worker_reaches_the_main_thread(monkeypatch):
+    monkeypatch.setattr(conic, "_was_interrupted", lambda *_: True)
+    is_waiting = threading.Event()
+    worker = in_new_thread(lambda: is_waiting.wait(60) and hd.solve(hd.Lasso(0.5), X, Y, solver="SCS"))
+
+    def wait_for_the_worker():
+        is_waiting.set()
+        worker.exception(60)  # which is returned, not raised
+        time.sleep(0.1)
+
+    with pytest.raises(KeyboardInterrupt):
+        wait_for_the_worker()
+    assert isinstance(worker.exception(60), KeyboardInterrupt)
 
 
 def test_ctrl_c_stops_clarabel_and_no_fallback_hides_it(monkeypatch):

@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from hdcvx.base.arrays import norm
 from hdcvx.data.least_squares import ColumnSpace
-from hdcvx.solvers.subset.problem import DEPENDENT, Problem
+from hdcvx.solvers.subset.problem import Problem
 
 _LEAST_PIVOT = 1e-8
 _LEAST_TIE = 1e-2
@@ -54,7 +54,7 @@ def distinct_candidates(problem: Problem) -> np.ndarray:
     for i in np.flatnonzero(np.diff(np.abs(signature[order])) < 1e-9):
         pair = candidates[order[i : i + 2]]
         first, second = (design.columns(pair) / design.norms[pair]).T
-        kept[order[i + 1]] = min(norm(first - second), norm(first + second)) > DEPENDENT / 10
+        kept[order[i + 1]] = min(norm(first - second), norm(first + second)) > problem.dependent / 10
     return candidates[kept]
 
 
@@ -67,4 +67,4 @@ def _span_bound(problem: Problem, basis: np.ndarray, rest: np.ndarray) -> float:
         return 0.0
     left = space.project_out(np.column_stack([problem.design.columns(rest), problem.target]))
     sizes = np.linalg.norm(left, axis=0)
-    return max(sizes[-1] - 1e-10, 0.0) ** 2 if sizes[:-1].max() <= DEPENDENT else 0.0
+    return max(sizes[-1] - 1e-10, 0.0) ** 2 if sizes[:-1].max() <= problem.dependent else 0.0

@@ -17,7 +17,7 @@ from hdcvx.solvers.subset.dependence import bound_and_branch, distinct_candidate
 from hdcvx.solvers.subset.factor_kernel import DEFERRED, Box, Stack, advance, mark_twins
 from hdcvx.solvers.subset.incumbents import descend
 from hdcvx.solvers.subset.last_level import offer_completions
-from hdcvx.solvers.subset.problem import DEPENDENT, MOST_NUMBERS, Problem, Projection
+from hdcvx.solvers.subset.problem import MOST_NUMBERS, Problem, Projection
 from hdcvx.solvers.subset.ranking import Ranking
 
 _OPERATIONS_PER_STEP = 10_000_000
@@ -148,7 +148,7 @@ def _residual_system(
         columns = -basis.T @ shadows[faint].T
         columns[:n] += design.columns(candidates[faint])
         columns -= basis.T @ (basis @ columns)
-        dependent = np.linalg.norm(columns, axis=0) <= DEPENDENT
+        dependent = np.linalg.norm(columns, axis=0) <= problem.dependent
         columns[:, dependent] = 0.0
         gram[:, faint] = design.correlate(columns[:n].T).T[candidates]
         gram[faint] = gram[:, faint].T

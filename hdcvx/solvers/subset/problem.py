@@ -13,11 +13,11 @@ from scipy.linalg import qr, solve_triangular
 from hdcvx.base.arrays import EPS
 from hdcvx.base.compiled import kernel
 from hdcvx.base.interrupts import interruptible
-from hdcvx.data.design import Design
+from hdcvx.data.design import Design, ScaledDesign
 from hdcvx.solvers.subset.gram import Gram
 
-# A column that lies this close to the span of others is taken to lie in it.
-DEPENDENT = 1e-12
+# The least and the greatest distance from the span of others at which a column is taken to lie in it.
+_DEPENDENT = 1e-12, 1e-11
 # How many numbers (of 8 bytes) one search may keep in matrices.
 MOST_NUMBERS = 2**27
 # Above this size, LAPACK's blocked QR beats Gram-Schmidt.
@@ -53,7 +53,7 @@ def _orthogonalise(vector: np.ndarray, basis: np.ndarray, weights: np.ndarray) -
 
 
 @kernel
-def _project(columns: np.ndarray, ridge: np.ndarray, target: np.ndarray) -> tuple:
+def _project(columns: np.ndarray, ridge: np.ndarray, target: np.ndarray, dependent: float) -> tuple:
     """Gram-Schmidt on the rows of `columns`. A dependent one gets a zero basis row and coefficient."""
     size, n = columns.shape
     basis, triangle = np.zeros((size, n + size)), np.zeros((size, size))
@@ -65,7 +65,7 @@ def _project(columns: np.ndarray, ridge: np.ndarray, target: np.ndarray) -> tupl
         norm = 0.0
         for t in range(n + size):
             norm += basis[j, t] ** 2
-        triangle[j, j] = 1 / math.sqrt(norm) if norm > DEPENDENT**2 else 0.0
+        triangle[j, j] = 1 / math.sqrt(norm) if norm > dependent**2 else 0.0
         for t in range(n + size):
             basis[j, t] *= triangle[j, j]
     residual, coef = np.zeros(n + size), np.zeros(size)
@@ -77,6 +77,14 @@ def _project(columns: np.ndarray, ridge: np.ndarray, target: np.ndarray) -> tupl
         for i in range(j):
             coef[i] -= triangle[j, i] * coef[j]
     return basis, residual, coef
+
+
+def _dependent(design: Design) -> float:
+    """Centring leaves a column's entries with the rounding of its mean, which is no new direction."""
+    if not isinstance(design, ScaledDesign):
+        return _DEPENDENT[0]
+    means = np.abs(design.shifts + design.offsets) * design.live_factors
+    return min(max(4 * EPS * float(means.max()), _DEPENDENT[0]), _DEPENDENT[1])
 
 
 class Problem:
@@ -104,6 +112,7 @@ class Problem:
         self.null_rss = float(target @ target)
         self.diagonal = design.norms**2 + ridge
         self.gram = Gram(design, ridge)
+        self.dependent = _dependent(design)
 
     def shift(self, size: int) -> float:
         """More than rounding adds to the eigenvalues of a subset's Gram matrix, relative to its diagonal."""
@@ -112,13 +121,13 @@ class Problem:
     def project(self, subset: np.ndarray) -> Projection:
         """Least squares on a subset, ignoring the box."""
         columns = np.ascontiguousarray(self.design.columns(subset).T)
-        return Projection(*_project(columns, self.ridge[subset], self.target))
+        return Projection(*_project(columns, self.ridge[subset], self.target, self.dependent))
 
     def fit(self, subset: np.ndarray) -> Fitted:
         """Least squares on a subset, from the data, within the box."""
         size = len(subset)
         triangle = self._triangle(subset) if size > _LARGE_SUBSET else None
-        if triangle is not None and np.abs(triangle.diagonal()[:size]).min() > DEPENDENT:
+        if triangle is not None and np.abs(triangle.diagonal()[:size]).min() > self.dependent:
             coef = solve_triangular(triangle[:size, :size], triangle[:size, size])
             residual = triangle[size:, size]
         else:

@@ -4,15 +4,14 @@ Indicator constraints tie each coefficient to its binary exactly, with no big-M 
 A sum of squares goes in as a convex quadratic, which SCIP meets to far more digits than CVXPY's cone.
 """
 
+import ctypes
 import math
-import threading
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from hdcvx.base.deadline import Deadline
-from hdcvx.base.interrupts import in_lasting_thread
 
 _PARAMETERS = {
     # Left on, this asks the LP solver for tolerances that it cannot give, and it prints complaints.
@@ -101,25 +100,22 @@ class ScipBackEnd:
 
 
 def _optimize(model: Any) -> None:
-    """`optimizeNogil` would crash: once CVXPY has used SCIP, its error messages call Python without the GIL.
+    """Solve without the GIL, so that other threads go on and keep their own time limits.
 
-    So SCIP keeps the GIL, and other threads get their turns in a callback. That runs outside the main
-    thread, where Ctrl-C would be raised inside it and dropped.
+    Once CVXPY has used SCIP, all error messages go to Python, which crashes without the GIL. Only SCIP's
+    C interface can turn that off, and where that is out of reach, as on Windows, SCIP keeps the GIL.
     """
-    from pyscipopt import SCIP_EVENTTYPE
+    from pyscipopt import scip
 
-    given_up = threading.Event()
-
-    def take_turns(model: Any, _: Any) -> None:
-        if given_up.is_set():
-            model.interruptSolve()
-
-    events = [SCIP_EVENTTYPE.PRESOLVEROUND, SCIP_EVENTTYPE.ROWADDEDLP, SCIP_EVENTTYPE.NODEFOCUSED]
-    model.attachEventHandlerCallback(take_turns, events)
+    library = ctypes.CDLL(scip.__file__)
+    if not hasattr(library, "SCIPmessageSetErrorPrinting"):
+        model.optimize()
+        return
+    library.SCIPmessageSetErrorPrinting(None, None)
     try:
-        in_lasting_thread(model.optimize)
+        model.optimizeNogil()
     finally:
-        given_up.set()
+        library.SCIPmessageSetErrorPrintingDefault()
 
 
 def _columns(variable: Any, data: dict[str, Any]) -> slice:
