@@ -111,4 +111,6 @@ class _Squares:
 
 
 def _tile_sums(tile: np.ndarray, factors: Floats) -> Floats:
+    if (factors == 1).all():  # the one pass that every fit makes, which is twice as quick so
+        return np.einsum("ij,ij->j", tile, tile, dtype=np.float64, casting="unsafe")[None]
     return np.einsum("ij,ij,i->j", tile, tile, factors, dtype=np.float64, casting="unsafe")[None]

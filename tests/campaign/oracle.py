@@ -54,7 +54,8 @@ class Oracle:
             tuple(theta): self.objective(theta) for theta in self._candidates() if self._is_feasible(theta)
         }
         self.optimum = min(values.values(), default=INFEASIBLE)
-        near = self.optimum + self.optimum / 10**40 if values else 0
+        has_roots = case.name in ("SqrtLasso", "BasisPursuit") or self.options["standardize"]
+        near = self.optimum + self.optimum / 10**40 if values and has_roots else self.optimum
         self.solutions = [
             np.array([float(v) for v in theta]) for theta, value in values.items() if value <= near
         ]

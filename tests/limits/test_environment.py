@@ -138,10 +138,9 @@ X, y = np.split(np.random.default_rng(0).standard_normal((8, 4)), [3], axis=1)
 def solve():
     for model, solver in [(hd.Lasso(0.1), "CLARABEL"), (hd.Lasso(0.1), "SCIP"), (hd.BestSubset(2), "SCIP")]:
         print(hd.solve(model, X, y[:, 0], solver=solver).status)
-solve()  # some imports are refused later
 threading.Thread(target=lambda: (threading.main_thread().join(), solve())).start()
 """
 
 
 def test_a_thread_may_outlive_the_main_one():
-    assert run_python("-c", _AFTER_THE_MAIN_THREAD)[0].split() == ["optimal"] * 6
+    assert run_python("-c", _AFTER_THE_MAIN_THREAD)[0].split() == ["optimal"] * 3
