@@ -204,6 +204,23 @@ def test_the_rounding_of_a_large_mean_is_no_new_direction(mean):
 
 
 @pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")
+@pytest.mark.parametrize(("n", "others"), [(20, [0]), (20, [0, 4]), (6, [0])])
+def test_scip_is_not_believed_about_a_direction_that_it_cannot_see(n, others):
+    generator = np.random.default_rng(0)
+    X, hidden = generator.standard_normal((n, 7)), generator.standard_normal(n)
+    X[:, 1] = X[:, others].sum(axis=1) + 1e-10 * hidden
+    fit = hd.solve(hd.BestSubset(len(others) + 1, fit_intercept=False), X, hidden, solver="SCIP")
+    assert fit.certificate.lower_bound < 1e-9  # since these columns fit y to the digits that they have
+
+
+def test_a_near_dependence_wider_than_k_leaves_scip_its_proof():
+    generator = np.random.default_rng(0)
+    shares = generator.dirichlet(np.ones(7), 30).astype(np.float32)  # whose sum is 1, to seven digits
+    y = shares[:, 0] + 0.1 * generator.standard_normal(30)
+    assert hd.solve(hd.BestSubset(2), shares, y, solver="SCIP").status == "optimal"
+
+
+@pytest.mark.filterwarnings("ignore::hdcvx.ConvergenceWarning")
 def test_one_feasible_point_is_not_none():
     X, y = np.array([[-500, 139, -9.6e7, 1.4e-6], [469, -1.4e5, 2.8e8, 1.4e-6]]), [1.4, -0.9]
     model = hd.BestSubset(

@@ -12,7 +12,7 @@ from tests.fixtures import HARD
 
 NAMES = {"lasso": "Lasso", "slope": "Slope", "basis_pursuit": "BasisPursuit", "best_subset": "BestSubset"}
 ONCE_FAILED = [72, 402, 414, 2847, 3754, 6798, 6844, 16465, 30768, 37275, 44044, 50239, 58850, 61938, 65982]
-ONCE_FAILED += [19571, 312702, 415131]
+ONCE_FAILED += [19571, 312702, 415131, 501654]
 ONCE_FAILED += [88920, 114944, 122163, 170259, 178762, 222395, 227189, 253542, 255033, 258877, 258915]
 
 

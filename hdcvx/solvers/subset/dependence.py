@@ -3,13 +3,16 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from hdcvx.base.arrays import norm
+from hdcvx.base.arrays import largest, norm
+from hdcvx.base.deadline import check_time
+from hdcvx.data.factorisations import svd
 from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.solvers.subset.problem import Problem
 
 _LEAST_PIVOT = 1e-8
 _LEAST_TIE = 1e-2
 _MOST_OPERATIONS = 1e8
+_FAINT = 1e-5  # a singular value, ten times those solvers' tolerance
 
 
 def bound_and_branch(
@@ -47,15 +50,39 @@ def distinct_candidates(problem: Problem) -> np.ndarray:
     design, candidates = problem.design, problem.candidates
     if problem.boxed or problem.ridge.any():
         return candidates
-    # Multiples of one column have the same signature, so sorting brings them together.
-    signature = design.correlate(np.cos(np.arange(problem.n) ** 2.0))[candidates] / design.norms[candidates]
-    order = np.argsort(np.abs(signature), kind="stable")
-    kept = np.ones(len(candidates), dtype=bool)
-    for i in np.flatnonzero(np.diff(np.abs(signature[order])) < 1e-9):
-        pair = candidates[order[i : i + 2]]
+    kept = np.ones(problem.d, dtype=bool)
+    for pair in _look_alikes(problem, candidates, 1e-9):
         first, second = (design.columns(pair) / design.norms[pair]).T
-        kept[order[i + 1]] = min(norm(first - second), norm(first + second)) > problem.dependent / 10
-    return candidates[kept]
+        kept[pair[1]] = min(norm(first - second), norm(first + second)) > problem.dependent / 10
+    return candidates[kept[candidates]]
+
+
+def has_faint_direction(problem: Problem, places: int) -> bool:
+    """Whether some subset is independent only by less than a mixed-integer solver's tolerances can see.
+
+    It tries pairs, and the largest entries of each direction that the whole design nearly loses.
+    """
+    design, size = problem.design, places + problem.forced.size
+    features = np.flatnonzero(design.norms)
+    if min(size, features.size) < 2 or problem.ridge[features].min() > _FAINT**2:
+        return False
+    _, values, right = svd(design.columns(features))
+    subsets = [features[largest(np.abs(vector), size)] for vector in right[values < _FAINT]]
+    subsets += _look_alikes(problem, features, _FAINT * problem.n**0.5)
+    for subset in subsets:
+        check_time()
+        values = svd(design.columns(subset))[1]
+        if ((problem.dependent < values) & (values < _FAINT)).any():
+            return True
+    return False
+
+
+def _look_alikes(problem: Problem, features: np.ndarray, width: float) -> list[np.ndarray]:
+    """Pairs that may be multiples of one column. Those share a signature, so sorting brings them together."""
+    probe, design = np.cos(np.arange(problem.n) ** 2.0), problem.design
+    signature = np.abs(design.correlate(probe)[features] / design.norms[features])
+    order = np.argsort(signature, kind="stable")
+    return [features[order[i : i + 2]] for i in np.flatnonzero(np.diff(signature[order]) < width)]
 
 
 def _span_bound(problem: Problem, basis: np.ndarray, rest: np.ndarray) -> float:

@@ -22,6 +22,7 @@ from hdcvx.solvers import conic
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subset import incumbents
 from hdcvx.solvers.subset.constrained_fits import feasible_subset, fit_on, has_few_subsets, try_every_subset
+from hdcvx.solvers.subset.dependence import has_faint_direction
 from hdcvx.solvers.subset.native import best_bound, by_size, cardinality, solve_natively
 from hdcvx.solvers.subset.problem import Problem
 from hdcvx.solvers.subset.ranking import Ranking
@@ -63,10 +64,16 @@ def solve_miqp(program: Program, problem: Problem, settings: Settings) -> Soluti
     best, lower = _start(program, problem, settings)
     report = None
     if solver and not (settings.solver == "auto" and _closes(best, lower, settings.tol)):
+        is_blind = None  # unknown, if time runs out
+        with settings.deadline.enforced(), suppress(OutOfTime):
+            is_blind = has_faint_direction(problem, cardinality(program).places)
         best, solver_bound, report = _solve_and_refit(
             program, problem, best, replace(settings, solver=solver)
         )
-        lower = max(lower, solver_bound)
+        if is_blind:
+            notes += (f"Some columns are too nearly dependent for {solver}, so its bound is not used.",)
+        elif is_blind is not None:
+            lower = max(lower, solver_bound)
     if best is None:
         n, d = program.design.shape
         best = assess(program, program.penalty.project(np.zeros(d)), np.zeros(n))
