@@ -29,7 +29,7 @@ class DenseDesign(ScaledDesign):
         super().__init__(rows, moments_from_sums(sums, shifts, rows, lambda j: X[:, j], names))
         self._uses_blas, self.entry_bytes = False, X.itemsize
         if X.dtype == np.float64:
-            largest_mean = float(np.abs((shifts + self.offsets) * self.live_factors).max())
+            largest_mean = self.largest_mean()
             if largest_mean <= _MODEST_MEAN:
                 self._uses_blas, self.rounding = True, self.rounding + 4 * EPS * largest_mean
 

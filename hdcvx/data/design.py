@@ -52,6 +52,10 @@ class Design(ABC):
             result += self.columns(chunk) @ x[chunk]
         return result
 
+    def largest_mean(self) -> float:
+        """The largest of the means that centring took from the columns, in the units of A."""
+        return 0.0
+
     def batch(self, levels: int) -> int:
         """How many columns it is worth adding to a working set at once, to spare a pass."""
         return math.isqrt(self.shape[1] * self.entry_bytes // 8)
@@ -156,6 +160,9 @@ class ScaledDesign(Design):
     def live_factors(self) -> Floats:
         """The factors, but 0 for a constant column, of which a product may leave some rounding."""
         return zero_at(self.constant, self.factors)
+
+    def largest_mean(self) -> float:
+        return float(np.abs((self.shifts + self.offsets) * self.live_factors).max())
 
     def exact_lengths(self) -> tuple[Floats, Indices]:
         """`lengths` and `constant`, which an operator can only measure at a price."""

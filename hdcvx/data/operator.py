@@ -41,7 +41,7 @@ class OperatorDesign(ScaledDesign):
             raise out_of_range("a column of X")
         super().__init__(rows, Moments(zeros, means, spreads, self._unscaled_correlation(target)))
         self.frame_constant = constant and constant * float(self.factors[0]) ** 2
-        self.rounding += 4 * EPS * float(np.abs(means * self.live_factors).max())
+        self.rounding += 4 * EPS * self.largest_mean()
 
     def _forward(self, coef: Floats) -> Floats:
         return _checked(self._operator.matvec(coef), self.shape[0], "matvec")

@@ -33,6 +33,7 @@ def certify(
 
     The gap is first computed from the point's own residual, or from `dual`. If that does not close it,
     a solver looks for a dual point that does, or for better coefficients. Either is verified in turn.
+    The solver also runs if the dual point is so large that its rounding could pass for `tol`.
 
     Args:
         model: The model that the coefficients claim to fit.

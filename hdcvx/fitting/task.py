@@ -43,11 +43,11 @@ def read_settings(
     )
 
 
-def sane(scaled: Floats, argument: str) -> Floats:
+def sane(scaled: Floats, argument: str, verb: str = "predicts values", measure: str = "y") -> Floats:
     """Refuse values whose objective would overflow, as those of a solver that has diverged do."""
     if not np.abs(scaled).max() < _LARGEST_SANE:
         raise ValueError(
-            f"{argument} predicts values over {_LARGEST_SANE:g} times the size of y. Has it diverged?"
+            f"{argument} {verb} over {_LARGEST_SANE:g} times the size of {measure}. Has it diverged?"
         )
     return scaled
 
@@ -122,8 +122,7 @@ class Task:
     def scaled_dual(self, dual: Any) -> Floats:
         roots = self.data.design.rows.roots
         values = as_vector(dual, "dual", roots.size) / self.lam_per_level
-        if not np.abs(values).max() < _LARGEST_SANE:
-            raise ValueError(f"dual is over {_LARGEST_SANE:g} times the size of a residual. Has it diverged?")
+        sane(values, "dual", verb="is", measure="a residual")
         return self._centred(np.divide(values, roots, out=np.zeros(values.size), where=roots > 0))
 
     def _centred(self, dual: Floats) -> Floats:

@@ -12,7 +12,7 @@ from hdcvx.solvers.subset.problem import Problem
 _LEAST_PIVOT = 1e-8
 _LEAST_TIE = 1e-2
 _MOST_OPERATIONS = 1e8
-_FAINT = 1e-5  # a singular value, ten times those solvers' tolerance
+_FAINT = 1e-5  # a singular value, ten times a mixed-integer solver's tolerance
 
 
 def bound_and_branch(

@@ -13,11 +13,11 @@ from scipy.linalg import qr, solve_triangular
 from hdcvx.base.arrays import EPS
 from hdcvx.base.compiled import kernel
 from hdcvx.base.interrupts import interruptible
-from hdcvx.data.design import Design, ScaledDesign
+from hdcvx.data.design import Design
 from hdcvx.solvers.subset.gram import Gram
 
 # The least and the greatest distance from the span of others at which a column is taken to lie in it.
-_DEPENDENT = 1e-12, 1e-11
+_LEAST_DEPENDENT, _MOST_DEPENDENT = 1e-12, 1e-11
 # How many numbers (of 8 bytes) one search may keep in matrices.
 MOST_NUMBERS = 2**27
 # Above this size, LAPACK's blocked QR beats Gram-Schmidt.
@@ -79,14 +79,6 @@ def _project(columns: np.ndarray, ridge: np.ndarray, target: np.ndarray, depende
     return basis, residual, coef
 
 
-def _dependent(design: Design) -> float:
-    """Centring leaves a column's entries with the rounding of its mean, which is no new direction."""
-    if not isinstance(design, ScaledDesign):
-        return _DEPENDENT[0]
-    means = np.abs(design.shifts + design.offsets) * design.live_factors
-    return min(max(4 * EPS * float(means.max()), _DEPENDENT[0]), _DEPENDENT[1])
-
-
 class Problem:
     """Minimise the RSS over the `forced` features and a given number of `candidates`, within a box.
 
@@ -112,7 +104,8 @@ class Problem:
         self.null_rss = float(target @ target)
         self.diagonal = design.norms**2 + ridge
         self.gram = Gram(design, ridge)
-        self.dependent = _dependent(design)
+        # Centring leaves a column's entries with the rounding of its mean, which is no new direction.
+        self.dependent = min(max(4 * EPS * design.largest_mean(), _LEAST_DEPENDENT), _MOST_DEPENDENT)
 
     def shift(self, size: int) -> float:
         """More than rounding adds to the eigenvalues of a subset's Gram matrix, relative to its diagonal."""
