@@ -13,6 +13,7 @@ nav:
   - conditions.md
   - theory.md
   - selection.md
+  - inference.md
   - graphs.md
   - scikit-learn.md
   - plots.md
