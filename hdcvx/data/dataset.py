@@ -9,7 +9,8 @@ from hdcvx.base.arrays import ALL, Floats, Indices, Names, norm
 from hdcvx.data.dense import LARGEST, SMALLEST, DenseDesign, out_of_range
 from hdcvx.data.design import Rows, ScaledDesign, nearest_power_of_two
 from hdcvx.data.frames import require_same_rows
-from hdcvx.data.inputs import as_matrix, as_vector, is_operator, is_sparse, require_non_negative
+from hdcvx.data.inputs import as_matrix, as_vector, is_operator, is_sparse
+from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
 
 
@@ -42,24 +43,21 @@ class Dataset:
         return self
 
 
-def read_dataset(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> Dataset:
+def read_dataset(X: Any, y: Any, per_row: PerRow, fit_intercept: bool) -> Dataset:
     """Validate and scale, in one pass over X."""
-    matrix, names, response, weights = read_arrays(X, y, sample_weight)
-    n = response.size
-    if weights is None:
-        total, shares = float(n), np.full(n, 1 / n)
-    else:
-        total = float(weights.sum())
-        shares = weights / total
-    rows = Rows(shares, np.sqrt(shares), fit_intercept, 0 if weights is None else int(weights.argmax()))
+    matrix, names, response, per_row = read_arrays(X, y, per_row)
+    n, weights = response.size, per_row.weights
+    shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    anchor = 0 if weights is None else int(weights.argmax())
+    rows = Rows(shares, np.sqrt(shares), fit_intercept, anchor, per_row.counts(n))
     target, y_mean, y_scale = _scaled_response(response, rows)
     design = _design_for(matrix, rows, target, names)
-    units = Units(design.factors, y_scale, design.exact_lengths, total, names)
+    units = Units(design.factors, y_scale, design.exact_lengths, float(rows.counts.sum()), names)
     return Dataset(design, target, design.correlation, units, y_mean)
 
 
-def read_arrays(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Names, Floats, Floats | None]:
-    """X, its names, y and the sample weights, with every check that needs no pass over X."""
+def read_arrays(X: Any, y: Any, per_row: PerRow = PLAIN) -> tuple[Any, Names, Floats, PerRow]:
+    """X, its names, y and the other values for each row, with every check that needs no pass over X."""
     try:
         matrix, names = as_matrix(X)
     except ValueError as error:
@@ -70,16 +68,10 @@ def read_arrays(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Names, Floats,
         raise
     n = matrix.shape[0]
     response = as_vector(y, "y", n)
-    weights = None
-    if sample_weight is not None:
-        weights = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
-        weights = as_vector(weights, "sample_weight", n)
-        require_non_negative(weights, "sample_weight")
-        if not 0 < weights.max() < LARGEST:
-            raise ValueError(f"sample_weight must not be all zero, nor reach {LARGEST:g}.")
-    if names is not None or weights is not None:
-        require_same_rows(X=X, y=y, sample_weight=sample_weight)
-    return matrix, names, response, weights
+    checked = per_row.checked(n)
+    if names is not None or per_row.given:
+        require_same_rows(X=X, y=y, **per_row.given)
+    return matrix, names, response, checked
 
 
 def _scaled_response(y: Floats, rows: Rows) -> tuple[Floats, float, float]:

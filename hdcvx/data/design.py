@@ -101,12 +101,19 @@ class Rows:
         roots: Their square roots, which multiply the rows.
         centred: Whether there is an intercept.
         anchor: A row of the greatest weight.
+        counts: How many observations each row stands for, and 0 where it has no weight.
     """
 
     shares: Floats
     roots: Floats
     centred: bool
     anchor: int
+    counts: Floats
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's sample size: the number of equally weighted observations whose mean is as precise."""
+        return 1 / float(self.shares @ (self.shares / np.maximum(self.counts, 1)))
 
 
 @dataclass(frozen=True)

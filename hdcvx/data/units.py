@@ -18,14 +18,14 @@ class Units:
         factors: What each column of X is multiplied by, a power of two.
         response: The scale of y, a power of two.
         measure: Gives the spreads times the factors, and the constant columns, whose spread counts as 1.
-        total_weight: The sum of the sample weights.
+        sample_size: The number of observations: the rows of positive weight, with their repeats.
         names: The feature names, if there are any.
     """
 
     factors: Floats
     response: float
     measure: Callable[[], tuple[Floats, Indices]]
-    total_weight: float
+    sample_size: float
     names: Names
 
     @cached_property

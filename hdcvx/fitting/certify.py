@@ -10,6 +10,7 @@ from hdcvx.certificates.certificate import Certificate
 from hdcvx.certificates.gap import Bound
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.inputs import as_number
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings, sane, with_tree_bound
 from hdcvx.models.losses import Ball
 from hdcvx.models.model import Model
@@ -25,6 +26,7 @@ def certify(
     intercept: float | None = None,
     dual: Any = None,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     tol: float = 1e-8,
     time_limit: float | None = None,
     rigorous: bool = False,
@@ -43,12 +45,14 @@ def certify(
         intercept: By default, the best one for these coefficients.
         dual: A dual point, in the convention of `Fit.dual`. If given, no other is used in its place.
         sample_weight: As for `solve`.
+        sample_counts: As for `solve`.
         tol: The gap, relative to the objective, that counts as closed.
         time_limit: Seconds for the search.
         rigorous: Whether to account for all rounding, so that the verdict is a theorem about the inputs.
     """
     settings = read_settings(model, "auto", tol, time_limit)
-    task = Task.of(model, X, y, sample_weight)
+    per_row = PerRow(sample_weight, sample_counts)
+    task = Task.of(model, X, y, per_row)
     program, x = task.program, task.scaled_coef(coef, "coef")
     residual = program.residual(x)
     own_dual = program.loss.dual_guess(residual) if dual is None else task.scaled_dual(dual)
@@ -85,7 +89,7 @@ def certify(
         from hdcvx.fitting.rigorous import rigorous_certificate
 
         return rigorous_certificate(
-            task, X, y, sample_weight, task.data.units.to_user(x), intercept, certificate, settings.deadline
+            task, X, y, per_row, task.data.units.to_user(x), intercept, certificate, settings.deadline
         )
     return certificate
 

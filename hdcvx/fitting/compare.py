@@ -13,6 +13,7 @@ from hdcvx.base.errors import InfeasibleError
 from hdcvx.base.progress import progress
 from hdcvx.certificates.strictness import margin_of
 from hdcvx.certificates.verdict import Verdict
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
@@ -116,6 +117,7 @@ def compare(
     solvers: Iterable[str] | None = None,
     full: bool = False,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     tol: float = 1e-8,
     time_limit: float | None = 60.0,
 ) -> Comparison:
@@ -128,6 +130,7 @@ def compare(
         solvers: By default, `"native"` and each installed CVXPY solver that can take the program.
         full: Whether each CVXPY solver also gets the plain program on all columns, as a second row.
         sample_weight: As for `solve`.
+        sample_counts: As for `solve`.
         tol: As for `solve`.
         time_limit: Seconds for each row.
 
@@ -135,7 +138,7 @@ def compare(
         InfeasibleError: If the problem itself is proved infeasible.
     """
     read_settings(model, "auto", tol, time_limit)
-    task = Task.of(model, X, y, sample_weight)
+    task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
     chosen = ["native", *conic.installed_solvers()] if solvers is None else solvers
     names = [conic.solver_name(name) for name in ([chosen] if isinstance(chosen, str) else chosen)]
     runs = [(name, False) for name in names] + [(name, True) for name in names if full and name.isupper()]

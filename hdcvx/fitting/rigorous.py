@@ -22,22 +22,25 @@ from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.dataset import read_arrays, read_dataset
 from hdcvx.data.frames import is_frame
 from hdcvx.data.inputs import is_operator, is_sparse
+from hdcvx.data.per_row import PerRow
 from hdcvx.data.units import Units
 from hdcvx.fitting.task import Task
 from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.models.lasso import Lasso
 
 
-def raw_problem(task: Task, X: Any, y: Any, sample_weight: Any) -> RawProblem:
+def raw_problem(task: Task, X: Any, y: Any, per_row: PerRow) -> RawProblem:
     """The task on its unscaled data. What rigorous mode does not cover is refused here, by name."""
     model, units = task.model, task.data.units
-    matrix, _, response, weights = read_arrays(X, y, sample_weight)
+    matrix, _, response, per_row = read_arrays(X, y, per_row)
     if not isinstance(model, Lasso | BasisPursuit):
         raise _not_covered(type(model).__name__)
     if model.constraints is not None:
         raise _not_covered("constraints")
     if getattr(model, "noise", 0):
         raise _not_covered("noise > 0")
+    if per_row.sample_weight is not None and per_row.sample_counts is not None:
+        raise _not_covered("sample_weight times sample_counts, which float64 would round")
     if is_operator(matrix):
         raise _not_covered("X as an operator, whose entries are not known exactly")
     require_dense(matrix.shape, "X for rigorous=True", "Leave rigorous out.")
@@ -46,7 +49,7 @@ def raw_problem(task: Task, X: Any, y: Any, sample_weight: Any) -> RawProblem:
     if is_frame(X):  # its integer columns have been made floats already
         for j in np.flatnonzero(np.abs(matrix).max(axis=0) >= 2**53).tolist():
             _require_exact_as_float(np.asarray(getattr(X, "iloc", X)[:, j]), "X")
-    weights = np.ones(response.size) if weights is None else weights
+    weights = np.ones(response.size) if per_row.weights is None else per_row.weights
     rows = np.flatnonzero(weights)
 
     def per_feature(argument: str, default: float, intercept: float) -> Floats:
@@ -86,19 +89,19 @@ def rigorous_certificate(
     task: Task,
     X: Any,
     y: Any,
-    sample_weight: Any,
+    per_row: PerRow,
     coef: Floats,
     intercept: Any,
     certificate: Certificate,
     deadline: Deadline,
 ) -> Certificate:
     """The floating-point certificate supplies a dual point and any better coefficients, as guesses only."""
-    problem = raw_problem(task, X, y, sample_weight)
+    problem = raw_problem(task, X, y, per_row)
     given = None if intercept is None else float(np.ravel(intercept)[0])
     judge: Callable[..., Certificate] = _judge_lasso
     columns = int(np.count_nonzero(coef))
     if isinstance(task.model, BasisPursuit):  # the task's own units may be those of evened rows
-        units = read_dataset(X, y, sample_weight, task.model.fit_intercept).units
+        units = read_dataset(X, y, per_row, task.model.fit_intercept).units
         judge, columns = partial(_judge_pursuit, units), min(problem.X.shape)
     unproved: dict[str, Any] = {
         "lower_bound": 0.0,
@@ -159,7 +162,7 @@ def _judge_pursuit(
     least, most = bounds.penalty(problem, a, features, a.of(coef[features]))
     floor = bounds.lower_bound(problem, a, guess.dual[problem.rows], coef, True)
     squares, allowed = bounds.mean_square(problem, a, coef, intercept), Fraction(tol * units.response) ** 2
-    misfit = math.sqrt(squares[1] * units.total_weight)
+    misfit = math.sqrt(squares[1] * units.sample_size)
     if squares[0] > allowed:
         return _certificate(guess, Verdict.FAILS, most, floor, misfit)
     if squares[1] <= allowed and _within(most, floor, tol):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hdcvx.base.errors import warn
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
@@ -19,6 +20,7 @@ def solve(
     *,
     solver: str = "auto",
     sample_weight: Any = None,
+    sample_counts: Any = None,
     tol: float = 1e-8,
     time_limit: float | None = None,
     warm_start: Any = None,
@@ -31,7 +33,8 @@ def solve(
         X: An array, a sparse matrix, a pandas or Polars frame, a `LinearOperator`, or a Dask array.
         y: The response.
         solver: `"auto"`, `"native"`, or any installed CVXPY solver.
-        sample_weight: Non-negative weights. A weight of 2 counts a row twice.
+        sample_weight: Non-negative weights for the rows. Only their ratios matter.
+        sample_counts: How many times each row was observed. A count of 2 is the same as the row twice.
         tol: The gap, relative to the objective, at which the fit is `"optimal"`.
         time_limit: Seconds, not counting kernel compilation. By default none, except 60 for best subset.
         warm_start: A `Fit`, or coefficients, to start from.
@@ -44,7 +47,7 @@ def solve(
         InfeasibleError: If no coefficients satisfy the constraints.
     """
     settings = read_settings(model, solver, tol, time_limit, solver_options)
-    task = Task.of(model, X, y, sample_weight)
+    task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
     if warm_start is not None:
         settings = replace(settings, start=task.scaled_coef(warm_start, "warm_start"))
     fit = task.fit(task.solve(settings), settings)

@@ -15,6 +15,7 @@ from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.features import frozen_per_feature, matched
 from hdcvx.data.inputs import as_number, as_vector
+from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.fitting.fit import Fit, RunnerUp
 from hdcvx.models.model import Model, PenalisedModel, require_model
 from hdcvx.models.program import Program
@@ -66,9 +67,9 @@ class Task:
     program: Program
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Any, sample_weight: Any = None) -> "Task":
+    def of(cls, model: Model, X: Any, y: Any, per_row: PerRow = PLAIN) -> "Task":
         require_model(model)
-        data = model.read(X, y, sample_weight)
+        data = model.read(X, y, per_row)
         model = model.resolved(data)
         return cls(model, data, model.formulate(data))
 
@@ -160,7 +161,7 @@ class Task:
 
     def _infeasibility(self, bound: Bound) -> float:
         program, units = self.program, self.data.units
-        misfit = program.loss.infeasibility(bound.residual_norm) * units.response * units.total_weight**0.5
+        misfit = program.loss.infeasibility(bound.residual_norm) * units.response * units.sample_size**0.5
         outside = float(np.abs(units.to_user(bound.x - program.penalty.project(bound.x))).max())
         return max(misfit, outside, program.constraints.violation(bound.x)[1] if program.constraints else 0.0)
 

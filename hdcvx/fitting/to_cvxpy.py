@@ -8,6 +8,7 @@ from hdcvx.base.limits import require_compilable
 from hdcvx.constraints.reading import checked_constraints
 from hdcvx.data.dataset import read_arrays
 from hdcvx.data.inputs import as_dense, as_matrix, is_sparse
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task
 from hdcvx.models.model import Model
 from hdcvx.models.program import cvxpy_problem
@@ -32,7 +33,9 @@ class CvxpyProgram:
     constraints: dict[str, Any]
 
 
-def to_cvxpy(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> CvxpyProgram:
+def to_cvxpy(
+    model: Model, X: Any, y: Any, *, sample_weight: Any = None, sample_counts: Any = None
+) -> CvxpyProgram:
     """Write a model and its data as a CVXPY problem. Nothing is scaled, compiled or solved.
 
     Raises:
@@ -43,9 +46,9 @@ def to_cvxpy(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Cvxp
     require_compilable(entries, "X", "Use hd.solve, which needs few columns at a time, or pass fewer.")
     import cvxpy as cp
 
-    task = Task.of(model, X, y, sample_weight)
+    task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
     model, units = task.model, task.data.units.unscaled()
-    matrix, _, response, _ = read_arrays(X, y, None)
+    matrix, _, response, _ = read_arrays(X, y)
     with conic.LOCK:
         coef = cp.Variable(matrix.shape[1], name="coef")
         intercept = cp.Variable(name="intercept") if model.fit_intercept else None

@@ -12,6 +12,7 @@ from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.inputs import as_count, as_matrix, as_number
+from hdcvx.data.per_row import PLAIN
 from hdcvx.fitting.task import read_settings
 from hdcvx.graphs import levels
 from hdcvx.graphs.result import Graph, GraphPath, LevelChoice, adjacency_of, edges_of
@@ -121,7 +122,7 @@ def _read(Z: Any, tol: float, time_limit: float | None) -> tuple[Any, Sample, No
     n = matrix.shape[0]
     if n < 3:
         raise ValueError(f"Z has {n} rows, but correlations need at least 3 samples.")
-    sample = Sample(np.zeros(n), None, names, type(matrix) is np.ndarray)
+    sample = Sample(np.zeros(n), PLAIN, names, type(matrix) is np.ndarray)
     try:
         design = model.read(matrix if names is None else Z, sample.y).measured().design
     except ValueError as error:  # the shared checks call the matrix X

@@ -6,6 +6,7 @@ from typing import Any
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.equilibration import equilibrating_weights
 from hdcvx.data.inputs import as_matrix, as_number, as_vector
+from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
 from hdcvx.models.losses import Ball
 from hdcvx.models.model import Model
@@ -17,8 +18,8 @@ class BasisPursuit(Model):
     """Minimise Σ wⱼ|θⱼ| subject to ‖y − b − Xθ‖ ≤ noise, which by default is Xθ = y.
 
     The dual is to maximise u'y − noise·‖u‖ with |Xⱼ'u| ≤ wⱼ, and Σu = 0 when there is an intercept.
-    A sample weight counts its row that many times in the norm. Without noise, rows may be in any units:
-    each is satisfied, and its misfit measured, in its own.
+    In the norm, sample weights are scaled to a mean of 1, and a repeated row counts each time.
+    Without noise, rows may be in any units: each is satisfied, and its misfit measured, in its own.
 
     Attributes:
         weights: The feature weights w. Zero leaves a feature unpenalised.
@@ -34,22 +35,22 @@ class BasisPursuit(Model):
         self._freeze_weights()
         self._set("noise", as_number(self.noise, "noise"))
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def read(self, X: Any, y: Any, per_row: PerRow = PLAIN) -> Dataset:
         """Equations do not depend on their weights, so rows in different units get weights that even them."""
-        given = super().read(X, y, sample_weight)
+        given = super().read(X, y, per_row)
         if self.noise:
             return given
         even = equilibrating_weights(as_matrix(X)[0], as_vector(y, "y"), given.design)
         if even is None:
             return given
-        data = super().read(X, y, even)
+        data = super().read(X, y, PerRow(even, weights_repeat=True))
         data.design.passes += given.design.passes
         # Standardising still goes by the spreads under the user's weights.
         units = given.units.rescaled(data.units.factors, data.units.response)
-        return replace(data, units=replace(units, total_weight=data.units.total_weight))
+        return replace(data, units=replace(units, sample_size=data.units.sample_size))
 
     def loss(self, units: Units) -> Ball:
-        return Ball(self.noise / (units.response * units.total_weight**0.5))
+        return Ball(self.noise / (units.response * units.sample_size**0.5))
 
     def penalty(self, units: Units) -> L1:
         return L1(1.0, self._scaled_weights(self.weights, units))

@@ -15,6 +15,7 @@ from hdcvx.constraints.constraint_set import ConstraintSet
 from hdcvx.data.dataset import Dataset, read_dataset
 from hdcvx.data.features import frozen_per_feature, given_values
 from hdcvx.data.inputs import as_number, require_non_negative
+from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
 from hdcvx.models.losses import Loss, Squared
 from hdcvx.models.program import Program
@@ -55,9 +56,9 @@ class Model(ABC):
     def loss(self, units: Units) -> Loss:
         return Squared()
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def read(self, X: Any, y: Any, per_row: PerRow = PLAIN) -> Dataset:
         """The data, validated and scaled for this model."""
-        return read_dataset(X, y, sample_weight, self.fit_intercept)
+        return read_dataset(X, y, per_row, self.fit_intercept)
 
     def resolved(self, data: Dataset) -> Self:
         """This model, with any default that depends on the data filled in."""

@@ -1,10 +1,8 @@
 """The square-root Lasso."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from statistics import NormalDist
 from typing import Any, Self
-
-import numpy as np
 
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.units import Units
@@ -23,8 +21,8 @@ class SqrtLasso(PenalisedModel):
     The fit's `sigma` is ‖y − b − Xθ‖/√n, and θ is also the Lasso's solution at lam·sigma.
 
     Attributes:
-        lam: The level. By default 1.1·C·Φ⁻¹(1 − 0.025/d)/√n, where C is the largest standard deviation
-            of a penalised column, or 1 when standardising.
+        lam: The level. By default 1.1·Φ⁻¹(1 − 0.025/d)/√n, which is a level for standardised columns,
+            and so sets `standardize`.
         weights: The feature weights w. Zero leaves a feature unpenalised.
     """
 
@@ -45,13 +43,6 @@ class SqrtLasso(PenalisedModel):
         if self.lam is not None:
             return self
         penalised = data.units.per_feature(self.weights, 1.0, "weights") > 0
-        spread = 1.0 if self.standardize else float(data.units.spreads.max(where=penalised, initial=0.0))
         quantile = -NormalDist().inv_cdf(_FAILURE_PROBABILITY / (2 * max(int(penalised.sum()), 1)))
-        return self.with_lam(1.1 * (spread or 1.0) * quantile / _sample_size(data) ** 0.5)
-
-
-def _sample_size(data: Dataset) -> float:
-    """Whole-number sample weights count repeated rows. Others give Kish's effective sample size."""
-    shares, total = data.design.rows.shares, data.units.total_weight
-    counts = shares * total
-    return total if np.allclose(counts, counts.round(), rtol=1e-12, atol=0) else 1 / float(shares @ shares)
+        # One level can match the noise in every column's correlation only if all have the same spread.
+        return replace(self, lam=1.1 * quantile / data.design.rows.effective_size**0.5, standardize=True)

@@ -9,6 +9,7 @@ from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import labels
 from hdcvx.data.features import feature_indices
 from hdcvx.data.inputs import as_count
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.penalties.sorted_l1 import SortedL1
 from hdcvx.plot import canvas
@@ -112,6 +113,7 @@ def margin_path(
     ax: Axes | None = None,
     *,
     sample_weight: Any = None,
+    sample_counts: Any = None,
 ) -> Axes:
     """The witness margin at each level of a path.
 
@@ -125,6 +127,7 @@ def margin_path(
         support: Positions, names, a boolean mask, or a `Fit`.
         ax: Where to draw. By default, a new figure.
         sample_weight: The path's weights.
+        sample_counts: The path's counts.
     """
     canvas.require(result, "margin_path", "hd.path for a convex model", Path)
     if isinstance(X, Axes):
@@ -142,10 +145,11 @@ def margin_path(
             raise ValueError(
                 "the margin of a given support needs the data: margin_path(path, X, y, support)."
             )
-        task = task_of(result[levels[0]], X, y, sample_weight)
+        per_row = PerRow(sample_weight, sample_counts)
+        task = task_of(result[levels[0]], X, y, per_row)
         features = feature_indices(support, task.data.units.names, task.program.correlation.size, "support")
         models = (task.at(lam).model for lam in lams.tolist())
-        found = (find_witness(model, X, y, features, sample_weight=sample_weight) for model in models)
+        found = (find_witness(model, X, y, features, **per_row.given) for model in models)
         margins, strict = np.array([(one.margin, bool(one)) for one in found]).T
         ax = canvas.axes(ax)
         _shade_window(ax, lams, margins, strict > 0)

@@ -9,6 +9,7 @@ from hdcvx.base.arrays import EPS, Floats, norm
 from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings, with_tree_bound
 from hdcvx.models.model import Model
 from hdcvx.penalties.cardinality import Cardinality
@@ -24,6 +25,7 @@ def unique(
     coef: Any,
     *,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     tol: float = 1e-8,
     time_limit: float | None = None,
 ) -> Check:
@@ -37,6 +39,7 @@ def unique(
         y: The response.
         coef: The coefficients, or a `Fit`. They are checked, not trusted.
         sample_weight: As for `solve`.
+        sample_counts: As for `solve`.
         tol: The gap, relative to the objective, within which `coef` counts as a solution.
         time_limit: Seconds, after which the verdict is `"unknown"`.
 
@@ -46,7 +49,7 @@ def unique(
         greatest distance, in any one coefficient, from `coef` to a solution.
     """
     settings = read_settings(model, "auto", tol, time_limit)
-    task = Task.of(model, X, y, sample_weight)
+    task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
     claimed = task.scaled_coef(coef, "coef")
     try:
         with settings.deadline.enforced():

@@ -14,6 +14,7 @@ from hdcvx.certificates.gap import Bound, rounding_of
 from hdcvx.certificates.strictness import by_pressure, margin, pressures, violators
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.features import feature_indices
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.rigorous import raw_problem
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.losses import Ball, Root, Squared
@@ -44,6 +45,7 @@ def witness(
     *,
     solver: str = "auto",
     sample_weight: Any = None,
+    sample_counts: Any = None,
     time_limit: float | None = None,
     rigorous: bool = False,
 ) -> Witness:
@@ -59,6 +61,7 @@ def witness(
         support: Positions, names, a boolean mask, or a `Fit`. Unpenalised features are always added.
         solver: The solver of the oracle subproblem, as for `solve`.
         sample_weight: As for `solve`.
+        sample_counts: As for `solve`.
         time_limit: Seconds, after which the verdict may be `"unknown"`.
         rigorous: Whether to account for all rounding, so that the verdict is a theorem about the inputs.
 
@@ -66,9 +69,10 @@ def witness(
         InfeasibleError: If no coefficients at all are feasible.
     """
     settings = read_settings(model, solver, SOLVE_TOL, time_limit)
-    task = Task.of(model, X, y, sample_weight)
+    per_row = PerRow(sample_weight, sample_counts)
+    task = Task.of(model, X, y, per_row)
     features = feature_indices(support, task.data.units.names, task.program.correlation.size, "support")
-    problem = raw_problem(task, X, y, sample_weight) if rigorous else None
+    problem = raw_problem(task, X, y, per_row) if rigorous else None
     try:
         with settings.deadline.enforced():
             found = _witness_of(task, features, settings)

@@ -10,6 +10,7 @@ from hdcvx.base.deadline import check_time
 from hdcvx.base.limits import MOST_DENSE_ENTRIES
 from hdcvx.data.dataset import Dataset, read_dataset
 from hdcvx.data.factorisations import cholesky, gram_of
+from hdcvx.data.per_row import PLAIN
 from hdcvx.data.units import Units
 
 _LEAST_ROWS_PER_COLUMN = 3
@@ -62,7 +63,7 @@ class Condenser:
             return None
         scales = np.append(1 / self.units.factors, self.units.response)
         factor *= scales * (len(factor) / share) ** 0.5
-        data = read_dataset(factor[:, :-1], factor[:, -1], None, fit_intercept=False)
+        data = read_dataset(factor[:, :-1], factor[:, -1], PLAIN, fit_intercept=False)
         data = replace(data, units=replace(data.units, names=self.units.names))
         return Condensed(data, self.means + scales * sums / share)
 

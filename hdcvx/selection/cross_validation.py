@@ -12,6 +12,7 @@ from hdcvx.base.deadline import Deadline, OutOfTime, check_time
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.errors import warn
 from hdcvx.data.frames import require_same_rows
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
@@ -107,6 +108,7 @@ def cross_validate(
     min_ratio: float | None = None,
     extend: bool | None = None,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     seed: Any = 0,
     n_jobs: int | None = None,
     solver: str = "auto",
@@ -131,6 +133,7 @@ def cross_validate(
         extend: Whether to extend the grid while the best level is at its edge. By default, yes unless
             `lams` or `ks` is given.
         sample_weight: Weights for the fits and for their errors.
+        sample_counts: As for `solve`. A row's repeats stay in the same fold.
         seed: The seed of the shuffled folds.
         n_jobs: The number of joblib workers. The result does not depend on it.
         solver: As for `solve`.
@@ -144,10 +147,11 @@ def cross_validate(
     given, other = (lams, ks) if ladder.name == "lam" else (ks, lams)
     if other is not None:
         raise ValueError(f"give the levels of {type(model).__name__} as {ladder.name}s=...")
-    matrix, sample = Sample.read(X, y, sample_weight)
-    require_same_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    per_row = PerRow(sample_weight, sample_counts)
+    matrix, sample = Sample.read(X, y, per_row)
+    require_same_rows(X=X, y=y, **per_row.given, groups=groups)
     splits = folds(cv, matrix, sample, groups, seed)
-    task = Task.of(ladder.any_level(model), X, y, sample_weight)
+    task = Task.of(ladder.any_level(model), X, y, per_row)
     # The fits on all rows, which are the answer, keep a fold's share of the time.
     whole, share = settings, len(splits) / (len(splits) + 1)
     settings, condenser = replace(whole, deadline=Deadline(share * whole.deadline.remaining)), None

@@ -14,8 +14,9 @@ from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.features import feature_indices
 from hdcvx.data.inputs import as_number
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
-from hdcvx.fitting.task import Task, read_settings
+from hdcvx.fitting.task import read_settings
 from hdcvx.selection.arguments import as_share, require_one_of
 from hdcvx.selection.fitted_task import task_of
 from hdcvx.selection.full_model import FullModel, has_enough_rows
@@ -115,6 +116,7 @@ def debias(
     features: Any = None,
     sigma: float | None = None,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     n_jobs: int | None = None,
     time_limit: float | None = None,
 ) -> Inference:
@@ -134,15 +136,15 @@ def debias(
         features: The features to test, by position, by name or as a mask. By default all. Choose them
             before looking at y: the correction counts only these.
         sigma: The standard deviation of the noise, if it is known.
-        sample_weight: The fit's weights, which must be whole numbers of repeated observations.
+        sample_weight: The fit's weights, taken as inverse variances.
+        sample_counts: The fit's counts.
         n_jobs: The number of joblib workers. The result does not depend on it.
         time_limit: Seconds. Features not reached in time get infinite intervals, with a warning.
     """
-    task = task_of(fit, X, y, sample_weight)
+    task = task_of(fit, X, y, PerRow(sample_weight, sample_counts))
     settings = read_settings(fit.model, "native", 1e-8, math.inf if time_limit is None else time_limit)
     level = as_share(level, "level")
     require_one_of(correction, "correction", tuple(CORRECTIONS))
-    _require_counts(task)
     units, d = task.data.units, fit.coef.size
     tested = np.arange(d) if features is None else feature_indices(features, units.names, d, "features")
     if not tested.size:
@@ -178,12 +180,3 @@ def debias(
         least_squares=is_full,
         timed_out=timed_out,
     )
-
-
-def _require_counts(task: Task) -> None:
-    counts = task.data.design.rows.shares * task.data.units.total_weight
-    if not np.allclose(counts, counts.round(), rtol=1e-12, atol=0):
-        raise ValueError(
-            "sample_weight must be whole numbers of repeated observations for intervals. For weights that "
-            "are inverse variances, multiply the rows of X, y and a column of ones by their square roots."
-        )

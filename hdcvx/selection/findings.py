@@ -12,6 +12,7 @@ from hdcvx.data.dataset import read_dataset
 from hdcvx.data.design import Design
 from hdcvx.data.features import feature_indices
 from hdcvx.data.least_squares import ColumnSpace
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
 from hdcvx.models.best_subset import BestSubset
@@ -96,6 +97,7 @@ def findings(
     inference: Inference | None = None,
     features: Any = None,
     sample_weight: Any = None,
+    sample_counts: Any = None,
 ) -> Findings:
     """Put a fit, its least-squares refit, each feature's closest rival and any further evidence in one table.
 
@@ -108,8 +110,10 @@ def findings(
         features: The rows, by position, by name or as a mask. By default the support, every stable or
             significant feature, and the three nearest to entering.
         sample_weight: The fit's weights.
+        sample_counts: The fit's counts.
     """
-    task = task_of(fit, X, y, sample_weight)
+    per_row = PerRow(sample_weight, sample_counts)
+    task = task_of(fit, X, y, per_row)
     design, units, d = task.data.design, task.data.units, fit.coef.size
     _require_matching(stability, inference, units.names, d)
     slack = _slack(fit, task)
@@ -122,7 +126,7 @@ def findings(
     else:
         rows = feature_indices(features, units.names, d, "features")
     rows = rows[np.lexsort((slack[rows], -np.abs(fit.coef[rows]) * units.spreads[rows]))]
-    centred = design if design.rows.centred else read_dataset(X, y, sample_weight, True).measured().design
+    centred = design if design.rows.centred else read_dataset(X, y, per_row, True).measured().design
     rivals, correlations = _rivals(centred, rows, (fit.coef == 0) & (centred.norms > 0))
 
     def tested(name: str) -> Floats | None:

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import norm
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
 
 
-def task_of(fit: Fit, X: Any, y: Any, sample_weight: Any) -> Task:
+def task_of(fit: Fit, X: Any, y: Any, per_row: PerRow) -> Task:
     """The fit's model on this data, which must be the data that it was fitted to."""
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a Fit, such as hd.solve returns or cv.best, not {type(fit).__name__}.")
-    data = fit.model.read(X, y, sample_weight).measured()
+    data = fit.model.read(X, y, per_row).measured()
     if (shape := (fit.dual.size, fit.coef.size)) != data.design.shape:
         raise ValueError(f"X has shape {data.design.shape}, but the fit was made on {shape}.")
     names = data.units.names
@@ -25,6 +26,7 @@ def task_of(fit: Fit, X: Any, y: Any, sample_weight: Any) -> Task:
     x = data.units.from_user(fit.coef)
     if abs(norm(task.program.residual(x)) - fit.sigma / data.units.response) > 1e-6 * (1 + np.abs(x).sum()):
         raise ValueError(
-            "the fit's residual differs on this data. Pass the X, y and sample_weight that it was made on."
+            "the fit's residual differs on this data. "
+            "Pass the X, y, sample_weight and sample_counts that it was made on."
         )
     return task

@@ -16,12 +16,12 @@ _TOUCHED = 1e-10  # a feature's squared loading on the null space, above which i
 
 def has_enough_rows(task: Task) -> bool:
     d = np.count_nonzero(task.data.design.norms)
-    return bool(0 < d <= min(_MOST_COLUMNS_PER_ROW * task.data.units.total_weight, _MOST_COLUMNS))
+    return bool(0 < d <= min(_MOST_COLUMNS_PER_ROW * task.data.units.sample_size, _MOST_COLUMNS))
 
 
 def residual_freedom(task: Task, rank: int, residual_norm: float) -> float:
     """The degrees of freedom left for estimating the noise, of which there must be some."""
-    freedom = task.data.units.total_weight - rank - task.model.fit_intercept
+    freedom = task.data.units.sample_size - rank - task.model.fit_intercept
     if freedom < 1 or residual_norm < 1e-12:
         raise ValueError("y is fitted exactly, so the noise cannot be estimated. Pass sigma, or more rows.")
     return freedom
@@ -31,7 +31,7 @@ class FullModel:
     """The same attributes and estimates as `Scores`. Under Gaussian noise the t intervals are exact."""
 
     def __init__(self, task: Task, sigma: float | None) -> None:
-        design, target, n = task.data.design, task.data.target, task.data.units.total_weight
+        design, target, n = task.data.design, task.data.target, task.data.units.sample_size
         varying, block = np.flatnonzero(design.norms), design.block()
         block.add(varying)
         gram = block.gram()[: varying.size, : varying.size]

@@ -9,6 +9,7 @@ import numpy as np
 from hdcvx.base.arrays import Floats
 from hdcvx.base.errors import warn
 from hdcvx.base.progress import progress
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.models.model import Model, PenalisedModel
@@ -29,6 +30,7 @@ def path(
     min_ratio: float | None = None,
     solver: str = "auto",
     sample_weight: Any = None,
+    sample_counts: Any = None,
     tol: float = 1e-8,
     time_limit: float | None = None,
     solver_options: Mapping[str, Any] | None = None,
@@ -45,6 +47,7 @@ def path(
         min_ratio: Its last level over its first: by default 0.01 if d ≥ n, and otherwise 0.001.
         solver: As for `solve`.
         sample_weight: As for `solve`.
+        sample_counts: As for `solve`.
         tol: As for `solve`.
         time_limit: Seconds for the whole path.
         solver_options: As for `solve`.
@@ -53,15 +56,16 @@ def path(
         A `Path`, or for `BestSubset` a `SubsetPath`.
     """
     settings = read_settings(model, solver, tol, time_limit, solver_options)
+    per_row = PerRow(sample_weight, sample_counts)
     if not isinstance(model, PenalisedModel | BasisPursuit):
         from hdcvx.selection.subset_path import subset_path
 
         if lams is not None:
             raise ValueError("BestSubset has no lam: give its sizes as ks=...")
-        return subset_path(model, X, y, ks, sample_weight, settings)
+        return subset_path(model, X, y, ks, per_row, settings)
     if ks is not None:
         raise ValueError(f"ks is for BestSubset: give the levels of {type(model).__name__} as lams=...")
-    task = path_task(model, X, y, sample_weight)
+    task = path_task(model, X, y, per_row)
     grid = default_lams(task, settings, n_lams, min_ratio) if lams is None else checked_lams(lams)
     with progress("path", grid.size, "level") as bar:
         result = trace(task, grid, settings, bar.update)
@@ -72,16 +76,16 @@ def path(
     return result
 
 
-def lam_max(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> float:
+def lam_max(model: Model, X: Any, y: Any, *, sample_weight: Any = None, sample_counts: Any = None) -> float:
     """The least lam at which every penalised coefficient is zero, or as near zero as it is allowed."""
-    return largest_lam(path_task(model, X, y, sample_weight), Settings())
+    return largest_lam(path_task(model, X, y, PerRow(sample_weight, sample_counts)), Settings())
 
 
-def path_task(model: Model, X: Any, y: Any, sample_weight: Any) -> Task:
+def path_task(model: Model, X: Any, y: Any, per_row: PerRow) -> Task:
     """A penalised model on its data, at a level that does not matter."""
     if not isinstance(model, PenalisedModel):
         raise TypeError(f"{type(model).__name__} has no lam to vary. Use Lasso, Slope or SqrtLasso.")
-    return Task.of(model.with_lam(1.0), X, y, sample_weight)
+    return Task.of(model.with_lam(1.0), X, y, per_row)
 
 
 def trace(task: Task, lams: Floats, settings: Settings, advance: Callable[[int], object] = int) -> Path:

@@ -10,6 +10,7 @@ from hdcvx.base.deadline import check_time
 from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.data.dataset import Dataset, read_arrays, read_dataset
 from hdcvx.data.inputs import is_sparse
+from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.task import Task
 from hdcvx.models.model import Model
@@ -24,15 +25,19 @@ class Sample:
     """
 
     y: Floats
-    weights: Floats | None
+    per_row: PerRow
     names: Names
     in_memory: bool
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any) -> tuple[Any, "Sample"]:
-        matrix, names, response, weights = read_arrays(X, y, sample_weight)
-        sample = cls(response, weights, names, type(matrix) is np.ndarray)
+    def read(cls, X: Any, y: Any, per_row: PerRow) -> tuple[Any, "Sample"]:
+        matrix, names, response, per_row = read_arrays(X, y, per_row)
+        sample = cls(response, per_row, names, type(matrix) is np.ndarray)
         return matrix.tocsr() if is_sparse(matrix) else matrix, sample
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.per_row.weights
 
     @property
     def counted(self) -> Indices:
@@ -46,11 +51,10 @@ class Sample:
     def dataset(self, X: Any, rows: Indices, fit_intercept: bool) -> Dataset:
         """These rows, centred and scaled by their own statistics."""
         check_time()
-        weights = None if self.weights is None else self.weights[rows]
         if self.in_memory or is_sparse(X):
-            data = read_dataset(self._take(X, rows), self.y[rows], weights, fit_intercept)
+            data = read_dataset(self._take(X, rows), self.y[rows], self.per_row.take(rows), fit_intercept)
         else:  # an operator has no rows to take, and a file is too large to copy: weigh the others by zero
-            data = read_dataset(X, self.y, np.bincount(rows, weights, self.y.size), fit_intercept)
+            data = read_dataset(X, self.y, self.per_row.only(rows, self.y.size), fit_intercept)
         return replace(data, units=replace(data.units, names=self.names))
 
     def task(self, model: Model, X: Any, rows: Indices) -> Task:

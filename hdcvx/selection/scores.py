@@ -42,7 +42,7 @@ class Scores:
     """
 
     def __init__(self, task: Task, sigma: float | None, settings: Settings) -> None:
-        data, norms, n = task.data, task.data.design.norms, task.data.units.total_weight
+        data, norms, n = task.data, task.data.design.norms, task.data.units.sample_size
         self._data, self._settings = data, settings
         self._level = (2 * math.log(max(int(np.count_nonzero(norms)), 2)) / n) ** 0.5
         penalty = L1(self._level * (sigma or 1.0), np.where(norms > 0, norms * ~forced_features(task), 1.0))
@@ -99,7 +99,7 @@ class Scores:
         )
         alignments[~usable] = np.nan
         errors = (
-            self.sigma * (_dots(scores, scores) / self._data.units.total_weight) ** 0.5 / np.abs(alignments)
+            self.sigma * (_dots(scores, scores) / self._data.units.sample_size) ** 0.5 / np.abs(alignments)
         )
         return self._data.target @ scores / alignments, np.where(usable, errors, np.inf)
 

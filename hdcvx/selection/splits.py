@@ -68,5 +68,5 @@ def _rows(given: Any, sample: Sample, role: str) -> Indices:
     if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n:
         raise ValueError(f"cv must give {role} rows as positions from 0 to {n - 1}, or as a mask.")
     if sample.weights is not None and not sample.weights[rows].any():
-        raise ValueError(f"cv has a split whose {role} rows all have a sample_weight of zero.")
+        raise ValueError(f"cv has a split whose {role} rows all have a sample_weight or count of zero.")
     return rows.astype(np.intp)

@@ -13,6 +13,7 @@ from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.frames import require_same_rows
 from hdcvx.data.inputs import as_count, as_number
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.models.model import Model
@@ -101,6 +102,7 @@ def stability(
     pairs: int = 50,
     groups: Any = None,
     sample_weight: Any = None,
+    sample_counts: Any = None,
     seed: Any = 0,
     n_jobs: int | None = None,
     solver: str = "auto",
@@ -121,6 +123,7 @@ def stability(
         pairs: The number of splits.
         groups: A label for each row. A group's rows stay in the same half.
         sample_weight: Weights for the fits. A row stays whole, whatever its weight.
+        sample_counts: As for `solve`. A row's repeats stay in the same half.
         seed: The seed of the splits.
         n_jobs: The number of joblib workers. The result does not depend on it.
         solver: As for `solve`.
@@ -135,10 +138,11 @@ def stability(
     ladder, q = ladder_for(model), None if q is None else as_count(q, "q", least=1)
     if ladder is None and q is not None:
         raise ValueError(f"q needs a path, which {type(model).__name__} does not have. Leave q out.")
-    matrix, sample = Sample.read(X, y, sample_weight)
-    require_same_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    per_row = PerRow(sample_weight, sample_counts)
+    matrix, sample = Sample.read(X, y, per_row)
+    require_same_rows(X=X, y=y, **per_row.given, groups=groups)
     rows = halves(pairs, sample, groups, seed)
-    task = Task.of(ladder.any_level(model) if ladder else model, X, y, sample_weight)
+    task = Task.of(ladder.any_level(model) if ladder else model, X, y, per_row)
     forced = forced_features(task)
     candidates = int(np.count_nonzero(~forced & (task.data.design.norms > 0)))
     if ladder and q is None and getattr(model, ladder.name) is None and not isinstance(model, SqrtLasso):

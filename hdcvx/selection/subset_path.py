@@ -13,6 +13,7 @@ from hdcvx.base.display import Displayed, Summary, Table, listing
 from hdcvx.base.errors import warn
 from hdcvx.base.progress import progress
 from hdcvx.data.inputs import as_count
+from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
@@ -29,14 +30,14 @@ _CRITERIA = ("aic", "bic", "ebic")
 class SubsetPath(Displayed):
     """The best subset of each size. `path[i]` is the `Fit` for `ks[i]`, and `path.best("bic")` picks one.
 
-    With p the number of non-zeros plus the intercept, and n the sum of the sample weights, each criterion
-    is n·log(RSS/n) plus a charge: 2p for AIC, and p·log n for BIC. Extended BIC adds 2·log C(d, s) to
-    BIC, for s features chosen from d that are not in `include`. A ridge is not credited with fewer
-    degrees of freedom. An exact fit scores minus infinity.
+    With p the number of non-zeros plus the intercept, and n the effective sample size, each criterion
+    is n·log(mean squared residual) plus a charge: 2p for AIC, and p·log n for BIC. Extended BIC adds
+    2·log C(d, s) to BIC, for s features chosen from d that are not in `include`. A ridge is not credited
+    with fewer degrees of freedom. An exact fit scores minus infinity.
 
     Attributes:
         ks: The sizes.
-        rss: The weighted residual sums of squares, without any ridge term.
+        rss: The residual sums of squares, under weights of mean 1, without any ridge term.
         aic: Akaike's criterion.
         bic: Schwarz's criterion.
         ebic: Extended BIC, which allows for the number of subsets searched, and is the one for large d.
@@ -123,10 +124,10 @@ class SubsetPath(Displayed):
         return Summary("Path of BestSubset", facts, rows=rows)
 
 
-def subset_path(model: Model, X: Any, y: Any, ks: Any, sample_weight: Any, settings: Settings) -> SubsetPath:
+def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings: Settings) -> SubsetPath:
     """What `hd.path` does for a `BestSubset`. By default the sizes run from 1 to at most 10."""
     assert isinstance(model, BestSubset)
-    data = model.read(X, y, sample_weight)
+    data = model.read(X, y, per_row)
     n, d = data.design.shape
     penalty = replace(model, k=d).penalty(data.units)
     free = d - int(penalty.included.sum())
@@ -148,14 +149,15 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, sample_weight: Any, setti
         )
         warn(" ".join([summary, *unproved[0].notes[:1]]))
 
-    total, sigma = data.units.total_weight, np.array([fit.sigma for fit in fits])
+    total, sigma = data.design.rows.effective_size, np.array([fit.sigma for fit in fits])
     parameters = np.array([fit.support.size + model.fit_intercept for fit in fits])
     searched = np.array([np.count_nonzero(fit.coef[~penalty.included]) for fit in fits])
     with np.errstate(divide="ignore"):  # rounding must not rank exact fits
         misfit = 2 * total * np.log(np.where(sigma > 1e-13 * data.units.response, sigma, 0.0))
     bic = misfit + parameters * math.log(total)
     choices = gammaln(free + 1) - gammaln(searched + 1) - gammaln(free - searched + 1)
-    return SubsetPath(sizes, fits, total * sigma**2, misfit + 2 * parameters, bic, bic + 2 * choices)
+    rss = data.units.sample_size * sigma**2
+    return SubsetPath(sizes, fits, rss, misfit + 2 * parameters, bic, bic + 2 * choices)
 
 
 def checked_ks(ks: Any) -> Indices:

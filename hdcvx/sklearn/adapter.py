@@ -14,6 +14,7 @@ from hdcvx.base.arrays import EPS, Floats
 from hdcvx.base.pickling import with_portable_constraints
 from hdcvx.data.frames import is_frame, is_from, require_same_rows
 from hdcvx.data.inputs import as_count, as_matrix, as_number, is_dask, is_operator
+from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.solve import shortfall
@@ -145,7 +146,7 @@ class Adapter(RegressorMixin, BaseEstimator):
 
     def _solve(self, model: Model, X: Any, y: Any, sample_weight: Any, start: Floats | None) -> Fit:
         settings = read_settings(model, self.solver, self._tol(), self.time_limit)
-        task = Task.of(model, X, y, sample_weight)
+        task = Task.of(model, X, y, PerRow(sample_weight, weights_repeat=True))
         if hasattr(self, "max_iter"):
             settings = replace(settings, rounds=as_count(self.max_iter, "max_iter", least=1))
         if start is not None:

@@ -11,6 +11,7 @@ from hdcvx.data.dataset import read_dataset
 from hdcvx.data.features import PerFeature, feature_indices, per_feature
 from hdcvx.data.inputs import as_dense, as_matrix
 from hdcvx.data.least_squares import ColumnSpace
+from hdcvx.data.per_row import PLAIN
 from hdcvx.recovery.conditions.overview import centred
 from hdcvx.recovery.conditions.rounding import column_norms, column_units
 
@@ -31,7 +32,7 @@ class Extent:
     def of(cls, X: Any, fit_intercept: bool, standardize: bool) -> "Extent":
         """Read as a fit reads it, so a sparse matrix or an operator is never made dense."""
         n, d = as_matrix(X)[0].shape
-        longest = float(read_dataset(X, np.zeros(n), None, fit_intercept).units.spreads.max())
+        longest = float(read_dataset(X, np.zeros(n), PLAIN, fit_intercept).units.spreads.max())
         return cls(n, d, float(longest > 0) if standardize else longest)
 
 

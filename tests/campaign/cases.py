@@ -78,7 +78,7 @@ class Case:
     name: str
     X: np.ndarray
     y: np.ndarray
-    sample_weight: np.ndarray | None
+    sample_counts: np.ndarray | None
     traits: list
     options: dict = field(default_factory=dict)
     total: float | None = None
@@ -196,7 +196,7 @@ def _choose_options(case, rng, unit):
         spread = np.linalg.norm(case.y - options["fit_intercept"] * case.y.mean())
         options["noise"] = float(rng.choice([0, 0, 0, 0.01, 0.3, 5.0]) * spread)
     else:
-        top = hd.lam_max(case.model, case.X, case.y, sample_weight=case.sample_weight)
+        top = hd.lam_max(case.model, case.X, case.y, sample_counts=case.sample_counts)
         options["lam"] = top * float(rng.choice([0, 1e-14, 1e-7, 0.01, 0.1, 0.25, 0.5, 0.5, 1, 2]))
     if rng.random() < 0.12:
         setattr(case, str(rng.choice(["total", "total", "budget"])), float(rng.choice([0, 1])) * unit)

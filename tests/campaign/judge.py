@@ -25,7 +25,7 @@ def judge(seed):
 
 def _solve(case):
     return hd.solve(
-        case.model, case.stored, case.y, sample_weight=case.sample_weight, solver=case.solver, time_limit=20
+        case.model, case.stored, case.y, sample_counts=case.sample_counts, solver=case.solver, time_limit=20
     )
 
 
@@ -61,7 +61,7 @@ def _value_to_report(case, oracle, coef):
     theta, optimum = [rational(value) for value in coef], float(oracle.optimum)
     if case.name != "BasisPursuit" or oracle.radius2:
         return optimum
-    counted = slice(None) if case.sample_weight is None else case.sample_weight > 0
+    counted = slice(None) if case.sample_counts is None else case.sample_counts > 0
     X, y, intercept = case.X[counted], case.y[counted], oracle.intercept(theta)
     misses = [
         float(rational(value) - intercept - sum(rational(a) * b for a, b in zip(row, theta, strict=True)))
@@ -120,7 +120,7 @@ def _check_certify(case, oracle, fit, rng):
     optimum = float(oracle.optimum)
     for dual in (None, _forged(case, fit.dual, rng)):
         certificate = hd.certify(
-            case.model, case.stored, case.y, claim, dual=dual, sample_weight=case.sample_weight
+            case.model, case.stored, case.y, claim, dual=dual, sample_counts=case.sample_counts
         )
         highest = optimum + _allowance(case, oracle, optimum, TOL / 10)
         assert certificate.lower_bound <= highest, "invalid bound"
@@ -146,14 +146,14 @@ def _check_witness(case, oracle, fit, rng):
     if case.name == "BestSubset" or case.options.get("lam") == 0:
         return
     support = fit.support if rng.random() < 0.6 else np.flatnonzero(rng.random(oracle.d) < 0.5)
-    witness = hd.witness(case.model, case.stored, case.y, support, sample_weight=case.sample_weight)
+    witness = hd.witness(case.model, case.stored, case.y, support, sample_counts=case.sample_counts)
     inside = [not np.delete(solution, witness.support).any() for solution in oracle.solutions]
     assert witness.verdict != "holds" or (all(inside) and _is_single(oracle)), "false holds: witness"
     assert witness.verdict != "fails" or not any(inside), "false fails: witness"
 
 
 def _check_uniqueness(case, oracle, fit, rng):
-    check = hd.unique(case.model, case.stored, case.y, fit.coef, sample_weight=case.sample_weight)
+    check = hd.unique(case.model, case.stored, case.y, fit.coef, sample_counts=case.sample_counts)
     assert check.verdict != "holds" or _is_single(oracle), "false holds: unique"
     if check.verdict == "fails":
         assert not np.array_equal(check.evidence, fit.coef), "false fails: unique"
@@ -164,7 +164,7 @@ def _check_invariance(case, oracle, fit, rng):
     """Repeat rows in place of weighting them, shuffle rows and columns, and change the units of y."""
     n, d = case.X.shape
     rows = rng.permutation(
-        np.repeat(np.arange(n), 1 if case.sample_weight is None else case.sample_weight.astype(int))
+        np.repeat(np.arange(n), 1 if case.sample_counts is None else case.sample_counts.astype(int))
     )
     columns, options, factor = rng.permutation(d), dict(case.options), 1024.0
     if "weights" in options:
@@ -180,7 +180,7 @@ def _check_invariance(case, oracle, fit, rng):
         case,
         X=case.X[rows][:, columns],
         y=factor * case.y[rows],
-        sample_weight=None,
+        sample_counts=None,
         options=options,
         **limits,
     )

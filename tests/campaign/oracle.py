@@ -29,7 +29,7 @@ def column(values):
 class Oracle:
     def __init__(self, case):
         self.case, self.options, (n, d) = case, case.options, case.X.shape
-        weights = [rational(w) for w in (np.ones(n) if case.sample_weight is None else case.sample_weight)]
+        weights = [rational(w) for w in (np.ones(n) if case.sample_counts is None else case.sample_counts)]
         self.d, self.count = d, sum(weights)
         shares = fmpq_mat(
             n, n, [weights[i] / self.count if i == j else 0 for i in range(n) for j in range(n)]

@@ -105,7 +105,7 @@ def test_a_weight_is_a_repeated_row(model):
     X, y = regression()
     counts = np.arange(30) % 4
     repeated = hd.solve(model, np.repeat(X, counts, axis=0), np.repeat(y, counts))
-    assert_allclose(hd.solve(model, X, y, sample_weight=counts).coef, repeated.coef, rtol=1e-8, atol=0)
+    assert_allclose(hd.solve(model, X, y, sample_counts=counts).coef, repeated.coef, rtol=1e-8, atol=0)
 
 
 def test_a_wide_program_is_never_compiled_whole(monkeypatch):

@@ -57,14 +57,14 @@ def options(seed, X):
     """Model arguments and sample weights, in every combination as the seed runs to 16."""
     rng, (n, d) = np.random.default_rng(seed), X.shape
     weights = rng.uniform(0.5, 2, d) * (np.arange(d) >= min(2, d - 1)) if seed & 2 else None
-    sample_weight = np.maximum(rng.integers(0, 4, n), np.arange(n) < 2) if seed & 4 else None
-    return {"weights": weights, "fit_intercept": bool(seed & 8)}, sample_weight
+    sample_counts = np.maximum(rng.integers(0, 4, n), np.arange(n) < 2) if seed & 4 else None
+    return {"weights": weights, "fit_intercept": bool(seed & 8)}, sample_counts
 
 
-def assert_proved(fit, X, y, sample_weight=None, tol=1e-7):
+def assert_proved(fit, X, y, sample_counts=None, tol=1e-7):
     """Check a basis pursuit fit's primal point, dual point and gap, each row and column in its own units."""
     model, dual = fit.model, fit.dual
-    counts = np.ones(y.size) if sample_weight is None else sample_weight
+    counts = np.ones(y.size) if sample_counts is None else sample_counts
     weights = np.ones(X.shape[1]) if model.weights is None else model.weights
     residual, used = y - X @ fit.coef - fit.intercept, counts > 0
     assert fit.status == "optimal"
@@ -82,9 +82,9 @@ def assert_proved(fit, X, y, sample_weight=None, tol=1e-7):
     assert abs(objective - lower) <= tol * objective + 1e-12 * (np.abs(dual) @ np.abs(y) + 1)
 
 
-def by_cvxpy(model, X, y, sample_weight=None):
+def by_cvxpy(model, X, y, sample_counts=None):
     """The optimum of the model's whole CVXPY program, with no polish."""
-    problem = hd.to_cvxpy(model, X, y, sample_weight=sample_weight).problem
+    problem = hd.to_cvxpy(model, X, y, sample_counts=sample_counts).problem
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Clarabel doubts its last digits on dependent rows
         return problem.solve(solver="HIGHS" if problem.is_lp() else "CLARABEL")

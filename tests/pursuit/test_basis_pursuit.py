@@ -76,7 +76,7 @@ def test_awkward_systems_are_proved(kind, store):
     for seed in range(16):
         X, y = system(kind, seed)
         arguments, counts = options(seed, X)
-        assert_proved(hd.solve(hd.BasisPursuit(**arguments), store(X), y, sample_weight=counts), X, y, counts)
+        assert_proved(hd.solve(hd.BasisPursuit(**arguments), store(X), y, sample_counts=counts), X, y, counts)
 
 
 @pytest.mark.parametrize("kind", WELL_SCALED)
@@ -86,7 +86,7 @@ def test_native_agrees_with_the_cvxpy_program(kind):
         arguments, counts = options(seed, X)
         for share in (0.0, 0.01, 0.3):
             model = hd.BasisPursuit(noise=share * np.linalg.norm(y), **arguments)
-            fit = hd.solve(model, X, y, sample_weight=counts)
+            fit = hd.solve(model, X, y, sample_counts=counts)
             assert_proved(fit, X, y, counts)
             assert fit.objective == pytest.approx(by_cvxpy(model, X, y, counts), rel=1e-5, abs=1e-6)
 

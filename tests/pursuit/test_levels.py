@@ -15,10 +15,10 @@ def test_sqrt_lasso_agrees_with_the_cvxpy_program(kind):
         X, y = system(kind, seed)
         y = y + seed % 2 * np.cos(np.arange(y.size))
         arguments, counts = options(seed, X)
-        top = hd.lam_max(hd.SqrtLasso(**arguments), X, y, sample_weight=counts)
+        top = hd.lam_max(hd.SqrtLasso(**arguments), X, y, sample_counts=counts)
         for share in (0.6, 0.05):
             model = hd.SqrtLasso(share * top, **arguments)
-            fit = hd.solve(model, X, y, sample_weight=counts)
+            fit = hd.solve(model, X, y, sample_counts=counts)
             assert fit.objective == pytest.approx(by_cvxpy(model, X, y, counts), rel=1e-5, abs=1e-7)
 
 

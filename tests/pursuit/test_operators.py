@@ -49,7 +49,7 @@ def picture(side):
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_small_supports_end_exact(model, is_tight, counts):
     X, y = data(is_tight)
-    fit, dense = (hd.solve(model, form, y, sample_weight=counts) for form in (aslinearoperator(X), X))
+    fit, dense = (hd.solve(model, form, y, sample_counts=counts) for form in (aslinearoperator(X), X))
     assert fit.support.tolist() == dense.support.tolist()
     assert fit.coef == pytest.approx(dense.coef, abs=1e-9)
     assert fit.intercept == pytest.approx(dense.intercept, abs=1e-9)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 import hdcvx as hd
 from hdcvx.data import chunked, chunked_tiles
 from hdcvx.data.dataset import read_dataset
+from hdcvx.data.per_row import PerRow
 from tests.fixtures import regression
 
 dask = pytest.importorskip("dask")
@@ -49,7 +50,7 @@ def test_the_design_is_the_dense_one(store, intercept, room, monkeypatch):
     rng = np.random.default_rng(1)
     weights = np.where(np.arange(40) < 20, 0, rng.random(40))
     X[:20, 8] = 1e100  # rows without weight fill whole tiles, and must leave no trace
-    ours, dense = (read_dataset(form, y, weights, intercept) for form in (store(X), X))
+    ours, dense = (read_dataset(form, y, PerRow(weights), intercept) for form in (store(X), X))
     A, x, r = dense.design.columns(np.arange(90)), rng.standard_normal(90), rng.standard_normal((3, 40))
     for features in ([7, 2], [88, 2, 2, 40], [], [2, 7, 50], range(90)):
         features = np.array(features, dtype=np.intp)

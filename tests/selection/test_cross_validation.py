@@ -11,6 +11,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 
 import hdcvx as hd
+from hdcvx.data.per_row import PerRow
 from hdcvx.selection import condensed
 from hdcvx.selection.sample import Sample
 from hdcvx.selection.splits import folds
@@ -135,7 +136,7 @@ def test_names_reach_the_folds_and_the_fits(route):
 
 
 def test_shuffled_folds_partition_the_rows_and_keep_groups_whole():
-    splits = folds(3, X, Sample.read(X, y, WEIGHTS)[1], GROUPS.astype(str), 0)
+    splits = folds(3, X, Sample.read(X, y, PerRow(WEIGHTS))[1], GROUPS.astype(str), 0)
     assert sorted(np.concatenate([test for _, test in splits])) == np.flatnonzero(WEIGHTS).tolist()
     assert not any(set(GROUPS[train]) & set(GROUPS[test]) for train, test in splits)
 

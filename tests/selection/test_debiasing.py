@@ -14,7 +14,7 @@ X, y = regression(80, 120, k=2)
 
 
 def debiased(X, y, model=None, **options):
-    fit = hd.solve(model or hd.Lasso(0.1, standardize=True), X, y, sample_weight=options.get("sample_weight"))
+    fit = hd.solve(model or hd.Lasso(0.1, standardize=True), X, y, sample_counts=options.get("sample_counts"))
     return hd.debias(fit, X, y, **options)
 
 
@@ -65,12 +65,12 @@ def test_storage_units_and_subsets_change_nothing():
     assert two.significant_names == ["x1"] and two.to_frame().index.tolist() == ["x1", "x7"]
 
 
-def test_a_weight_counts_repeated_rows():
+def test_counts_are_repeated_rows():
     counts = np.arange(80) % 3
     repeated = debiased(X.repeat(counts, axis=0), y.repeat(counts))
-    np.testing.assert_allclose(debiased(X, y, sample_weight=counts).upper, repeated.upper, atol=1e-8)
+    np.testing.assert_allclose(debiased(X, y, sample_counts=counts).upper, repeated.upper, atol=1e-8)
     with pytest.raises(ValueError, match="whole numbers"):
-        debiased(X, y, sample_weight=counts / 7)
+        debiased(X, y, sample_counts=counts / 7)
 
 
 def test_twins_and_constants_get_no_false_confidence():

@@ -7,6 +7,7 @@ from sklearn.linear_model import Lasso
 
 import hdcvx as hd
 from hdcvx.base.deadline import Deadline
+from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task
 from hdcvx.selection.resampling import map_subsets
 from hdcvx.selection.sample import Sample
@@ -16,7 +17,7 @@ from tests.fixtures import regression
 
 X, _ = regression(121, 40)
 y = X[:, :2] @ [2, -2] + 0.5 * np.random.default_rng(5).standard_normal(121)
-SAMPLE = Sample.read(X, y, None)[1]
+SAMPLE = Sample.read(X, y, PerRow())[1]
 
 
 def test_pairs_are_disjoint_halves_that_keep_groups_whole():

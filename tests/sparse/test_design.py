@@ -6,6 +6,7 @@ import scipy.sparse as sp
 
 import hdcvx as hd
 from hdcvx.data.dataset import read_dataset
+from hdcvx.data.per_row import PerRow
 from tests.fixtures import HARD
 
 
@@ -32,7 +33,7 @@ def test_products_and_gram_match_the_dense_design(intercept, weighted):
     X[:, 5], X[:, 6], X[:, 7] = 0, 7, X[:, 7] + 1e9
     rng = np.random.default_rng(1)
     weights = rng.integers(0, 4, 40) if weighted else None
-    sparse, dense = (read_dataset(form, y, weights, intercept) for form in (sp.csc_array(X), X))
+    sparse, dense = (read_dataset(form, y, PerRow(weights), intercept) for form in (sp.csc_array(X), X))
     A, x, r = dense.design.columns(np.arange(60)), rng.standard_normal(60), rng.standard_normal((3, 40))
     design, block = sparse.design, sparse.design.block()
     block.add(np.arange(10))

@@ -199,7 +199,7 @@ def test_weights_count_rows_and_standardize_rescales_the_ridge(solver):
     X, y = regression(25, 8)
     X, counts = X * np.logspace(-3, 3, 8), np.arange(25) % 4
     model = hd.BestSubset(3, ridge=0.3, standardize=True)
-    fit = hd.solve(model, X, y, sample_weight=counts, solver=solver)
+    fit = hd.solve(model, X, y, sample_counts=counts, solver=solver)
     rows, response = np.repeat(X, counts, axis=0), np.repeat(y, counts)
     assert fit.objective == pytest.approx(brute_force(rows / rows.std(axis=0), response, 3, 0.3)[0])
 

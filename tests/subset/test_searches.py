@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from hdcvx.data.dataset import read_dataset
+from hdcvx.data.per_row import PerRow
 from hdcvx.solvers.subset import factor_tree, gram, perspective_tree
 from hdcvx.solvers.subset.incumbents import improve_from
 from hdcvx.solvers.subset.last_level import enumerate_by_rows
@@ -20,7 +21,7 @@ SEEDS = range(12)
 @cache
 def solved(kind, seed, ridge, boxed):
     X, y, k = awkward(kind, seed)
-    data, d = read_dataset(X, y, None, True), X.shape[1]
+    data, d = read_dataset(X, y, PerRow(), True), X.shape[1]
     ridges = np.full(d, ridge * 10.0 ** (seed % 4 - 3))
     lower, upper = random_box(d, seed) if boxed else (np.full(d, -np.inf), np.full(d, np.inf))
     usable = np.flatnonzero(data.design.norms)
