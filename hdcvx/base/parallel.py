@@ -29,7 +29,7 @@ def parallel_map(
 ) -> list[Result]:
     """`[function(item, *shared) for item in items]`, on joblib's current back end, with a progress bar.
 
-    Large arrays go in `shared`, which is sent once and must not be changed. joblib's processes are spawned,
+    Large arrays go in `shared`, which is sent once and must not be changed. Processes are always spawned,
     since a fork would hang once Clarabel or HiGHS has started its threads; that takes a second or two. So
     work that spends its time in kernels and BLAS should prefer threads. The user's own choice overrides this.
     """
@@ -66,18 +66,22 @@ def _run(
         yield from enumerate(map(job, items))
         return
     from joblib import Parallel, delayed, effective_n_jobs
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import MultiprocessingBackend, get_active_backend
 
-    backend, _ = get_active_backend(prefer=prefer)
+    # Processes are joblib's default. Asking for them would clash with a user who requires shared memory.
+    options: dict[str, str] = {"prefer": prefer} if prefer == "threads" else {}
+    backend, _ = get_active_backend(**options)
     if hasattr(backend, "client"):
         yield from _on_dask(job, items, backend)
         return
     workers = min(effective_n_jobs(n_jobs), len(items))
-    with (
-        _blas_shared_by(workers) if workers > 1 and getattr(backend, "uses_threads", False) else nullcontext()
-    ):
-        run = Parallel(n_jobs=workers, prefer=prefer, return_as="generator")
-        yield from enumerate(run(delayed(job)(item) for item in items))
+    if type(backend) is MultiprocessingBackend:  # it forks, and cannot send a lambda. Subclasses may differ
+        options |= {"backend": "loky", "return_as": "generator"}
+    elif backend.supports_return_generator:
+        options["return_as"] = "generator"
+    is_threaded = workers > 1 and getattr(backend, "uses_threads", False)
+    with _blas_shared_by(workers) if is_threaded else nullcontext():
+        yield from enumerate(Parallel(n_jobs=workers, **options)(delayed(job)(item) for item in items))
 
 
 def _blas_shared_by(threads: int) -> Any:
