@@ -1,7 +1,7 @@
 """How every result shows itself: a few lines of text, HTML for notebooks, and a data frame."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from html import escape
@@ -12,6 +12,7 @@ from unicodedata import combining, east_asian_width
 import numpy as np
 
 from hdcvx.base.arrays import Names
+from hdcvx.base.spelling import characters_of_names, printable
 
 Table = Mapping[str, Any]
 MOST_ROWS_SHOWN = 40
@@ -47,7 +48,8 @@ class Displayed:
         return pandas.DataFrame(dict(table)).set_index(next(iter(table)))
 
     def __repr__(self) -> str:
-        return _as_text(self._summary())
+        kept = characters_of_names(self)
+        return _as_text(self._summary(), lambda text: printable(text, kept))
 
     def _repr_html_(self) -> str:
         return _as_html(self._summary())
@@ -109,9 +111,9 @@ def _wrapped(text: str, start: str) -> str:
     return (start + f"\n{indent}".join(lines)).rstrip()
 
 
-def _aligned(rows: Iterable[Sequence[object]]) -> list[str]:
+def _aligned(rows: Iterable[Sequence[object]], spell: Callable[[str], str]) -> list[str]:
     """Lines of a table, whose last column wraps."""
-    grid = [[_cell(value) for value in row] for row in rows]
+    grid = [[spell(_cell(value)) for value in row] for row in rows]
     widths = [max(map(_width, column)) + 2 for column in zip(*grid, strict=True)]
     lines = []
     for *cells, last in grid:
@@ -120,11 +122,11 @@ def _aligned(rows: Iterable[Sequence[object]]) -> list[str]:
     return lines
 
 
-def _as_text(summary: Summary) -> str:
-    lines = [one_line(summary.title), *_aligned(summary.facts.items())]
+def _as_text(summary: Summary, spell: Callable[[str], str]) -> str:
+    lines = [spell(one_line(summary.title)), *_aligned(summary.facts.items(), spell)]
     if summary.rows:
-        lines += _aligned([list(summary.rows), *_rows(summary.rows)])
-    return "\n".join(lines + [_wrapped(_cell(note), "  ") for note in summary.notes])
+        lines += _aligned([list(summary.rows), *_rows(summary.rows)], spell)
+    return "\n".join(lines + [_wrapped(spell(_cell(note)), "  ") for note in summary.notes])
 
 
 def _html_cell(value: object, scope: str = "") -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from hdcvx.base.display import Displayed, Summary
+from hdcvx.base.spelling import printable
 from hdcvx.certificates.verdict import Check, Verdict
 
 # A rule's lam may equal its threshold computed in another order. The proofs have far more slack than this.
@@ -47,7 +48,7 @@ class Assumption:
         return cls(statement, standings.get(check.verdict, Standing.ASSUMED), check)
 
     def __repr__(self) -> str:
-        return f"{self.status}: {self.statement}"
+        return printable(f"{self.status}: {self.statement}")
 
 
 @dataclass(frozen=True, repr=False, eq=False)

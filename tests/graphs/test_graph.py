@@ -150,7 +150,7 @@ def test_results_go_to_networkx_pandas_and_pickle():
     graph = pickle.loads(pickle.dumps(hd.graph(frame)))
     assert list(nx.from_scipy_sparse_array(graph.adjacency).edges) == [(0, 1), (1, 2), (2, 3)]
     assert list(nx.from_pandas_edgelist(graph.to_frame()).edges) == graph.named_edges
-    assert "b – c" in repr(graph) and graph.degrees.tolist() == [1, 2, 2, 1]
+    assert "b - c" in repr(graph) and graph.degrees.tolist() == [1, 2, 2, 1]
     for empty in (hd.graph(frame, 2.0), hd.graph(frame[["a"]])):
         assert empty.edges.shape == (0, 2) and empty.to_frame().empty and "none" in repr(empty)
 

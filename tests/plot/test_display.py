@@ -1,5 +1,7 @@
 """Results as text, HTML and frames, under names that look like markup."""
 
+import io
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -9,6 +11,7 @@ import pytest
 import hdcvx as hd
 from hdcvx.base.display import Displayed, Summary
 from tests.fixtures import regression
+from tests.limits.processes import run_python
 
 NAMES = ["<img src=x>&amp;", "$a_1$", "two\nlines \x1b[31m\u202e", "long" * 50, "e", "f"]
 VALUES, Y = regression(n=40, d=6)
@@ -41,6 +44,39 @@ def test_names_stay_text(kind):
     assert NAMES[0] in "".join(page.itertext())
     assert all(line.isprintable() and len(line) < 140 for line in text.split("\n"))
     assert not result.to_frame().empty
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_a_result_with_ascii_names_is_ascii(kind):
+    assert str(RESULTS[kind]()).isascii()
+
+
+def test_symbols_are_spelt_out_in_text_and_kept_in_html():
+    shown = Shown(facts={"‖XΔ‖²/n": "≤ 3√k·λ", "κ₁": 1})
+    assert str(shown).splitlines()[1:] == ["  ||X Delta||^2/n  <= 3sqrt k*lambda", "  kappa_1          1"]
+    assert "‖XΔ‖²/n" in shown._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "shown"),
+    [
+        ("utf-8", ["größe", "α-actin", "m²", "日"]),
+        ("cp1252", ["größe", "alpha-actin", "m²", r"\u65e5"]),
+        ("ascii", [r"gr\xf6\xdfe", "alpha-actin", "m^2", r"\u65e5"]),
+    ],
+)
+def test_names_are_kept_as_well_as_the_stream_allows(monkeypatch, encoding, shown):
+    frame = pd.DataFrame(VALUES[:, :4], columns=["größe", "α-actin", "m²", "日"])
+    fit, stream = hd.solve(MODEL, frame, Y), io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr(sys, "stdout", stream)
+    for result in fit, hd.conditions.report(frame, range(4)), hd.findings(fit, frame, Y):
+        print(result)
+        assert all(name in str(result) for name in shown)
+
+
+def test_the_demo_on_an_ascii_stream():
+    printed, _ = run_python("-m", "hdcvx.demo", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert printed.count("optimal") >= 4
 
 
 def test_a_frame_keeps_names_exactly():
