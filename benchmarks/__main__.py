@@ -30,11 +30,13 @@ def run_suite(name: str, options: argparse.Namespace) -> list[list[Row]]:
 
 def write_report(folder: Path, mode: str) -> None:
     """From the latest whole run of each suite, so that a long run can be made in parts."""
-    stored = {file.stem: json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))}
+    stored = {
+        file.stem: json.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.json"))
+    }
     measured = {
         name: [[Row(**row) for row in rows] for rows in suite] for name, suite in stored.items() if suite
     }
-    (folder / "tables.md").write_text(report.document(measured, mode))
+    (folder / "tables.md").write_text(report.document(measured, mode), encoding="utf-8")
     figures.save(measured, folder)
     print(f"Tables and figures are in {folder}.")
 
@@ -56,7 +58,7 @@ def main() -> None:
         if is_whole:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / f"{name}.json").write_text(
-                json.dumps([[asdict(row) for row in rows] for rows in measured])
+                json.dumps([[asdict(row) for row in rows] for rows in measured]), encoding="utf-8"
             )
     if is_whole:
         write_report(folder, options.mode)

@@ -45,7 +45,7 @@ def run_r(package: str, call: str, answer: str, **inputs) -> Timed:
     with tempfile.TemporaryDirectory() as folder:
         for name, value in arrays.items():
             value.ravel(order="F").tofile(Path(folder, f"{name}.bin"))
-        Path(folder, "peer.R").write_text(script)
+        Path(folder, "peer.R").write_text(script, encoding="utf-8")
         try:
             done = subprocess.run(
                 ["Rscript", "peer.R"], cwd=folder, capture_output=True, text=True, timeout=_PATIENCE

@@ -23,7 +23,7 @@ def environment() -> str:
     installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in _PACKAGES.split() if name in installed)
     info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    named = re.search(r"model name\s*: (.*)", info.read_text(encoding="utf-8")) if info.exists() else None
     kernels = {
         f"{pool['internal_api']} ({pool.get('architecture')})"
         for pool in threadpool_info()

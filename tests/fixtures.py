@@ -10,9 +10,14 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
 CASES = Path(__file__).parent / "cases"
-WORKED = {case["id"]: case for case in json.loads((CASES / "worked-cases.json").read_text())["cases"]}
-HARD = {case["id"]: case for case in json.loads((CASES / "hard-inputs.json").read_text())}
+WORKED = {case["id"]: case for case in read_json(CASES / "worked-cases.json")["cases"]}
+HARD = {case["id"]: case for case in read_json(CASES / "hard-inputs.json")}
 
 
 def number(value):
@@ -33,7 +38,7 @@ def real(name):
 
 @cache
 def answers():
-    return json.loads((data_folder() / "answers.json").read_text())
+    return read_json(data_folder() / "answers.json")
 
 
 def standardised(X):

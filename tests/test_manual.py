@@ -17,7 +17,7 @@ from benchmarks.harness import ACCURACY, measure
 matplotlib.use("Agg")
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S)
+    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 
@@ -38,9 +38,9 @@ def test_snippets(page):
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples(example):
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "Agg"}
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "Agg", "PYTHONIOENCODING": "ascii"}
     command = [sys.executable, "-W", "error::UserWarning:__main__", example]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, encoding="ascii")
     assert done.returncode == 0, done.stderr
     assert done.stdout or list(Path().iterdir())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import hdcvx as hd
 from benchmarks.estimators import NAMES, instance
 from benchmarks.harness import Cell, Peer, Skipped
-from hdcvx.solvers.conic import UnsuitableSolverError
+from hdcvx.solvers.conic import UnsuitableSolverError, installed_solvers
 
 SOLVERS = ("CLARABEL", "SCS", "ECOS", "HIGHS", "SCIP")
 SHAPES = {"smoke": [(30, 40)], "quick": [(50, 200)], "full": [(50, 200), (200, 5000)]}
@@ -17,6 +17,8 @@ def solver_cell(name: str, n: int, d: int) -> Cell:
 
     def peer(solver: str) -> Peer:
         def run(_):
+            if solver not in installed_solvers():
+                raise Skipped("not installed")
             try:
                 return hd.solve(model, X, y, solver=solver, time_limit=10)
             except UnsuitableSolverError:

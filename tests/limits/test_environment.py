@@ -77,11 +77,13 @@ def test_a_cvxpy_solve_does_not_silence_another_thread():
 
 
 _FIT_WITHOUT_WRITING = """
-import os
-if os.getuid() == 0:  # root ignores permissions. Its interpreter may be private, so load libraries first
-    import concurrent.futures.thread, fractions, html, lazy_loader, numba, numpy, scipy.linalg, scipy.sparse
-    numba.njit(lambda a: a @ a)(numpy.ones(2))
-    os.setuid(65534)
+import ctypes, os
+if os.getuid() == 0:  # root gives up ignoring permissions. Another user might not reach its interpreter
+    version_3, dac_override = 0x20080522, 1 << 1
+    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(version_3), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, sets) == 0
+    sets[0] &= ~dac_override
+    assert libc.capset(header, sets) == 0
 import hdcvx as hd
 assert hd.__file__.startswith(os.getcwd())
 fit = hd.solve(hd.Lasso(1, fit_intercept=False), [[2, 0], [0, 2]], [4, 0], time_limit=1)
