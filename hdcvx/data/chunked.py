@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Names, largest
+from hdcvx.base.arrays import NO_INDICES, Floats, Indices, largest
 from hdcvx.base.limits import require_dense
 from hdcvx.data.chunked_tiles import DaskTiles, MappedTiles
 from hdcvx.data.dense import column_sums, moments_from_sums, shifted_correlation
 from hdcvx.data.design import CHUNK_ENTRIES, Rows, ScaledDesign
+from hdcvx.data.frames import Table
 from hdcvx.data.inputs import is_dask
 
 _HELD_ENTRIES = 1 << 22  # in the columns that are kept in memory
@@ -27,17 +28,21 @@ class ChunkedDesign(ScaledDesign):
     to be wanted next, and `passes` counts it by the share of X that it touches, rounded up in the total.
     """
 
-    def __init__(self, X: Any, rows: Rows, target: Floats, names: Names) -> None:
-        self._tiles = tiles = tiles_of(X)
+    def __init__(self, table: Table, rows: Rows, target: Floats) -> None:
+        self._tiles = tiles = tiles_of(table.values)
         sums = _centred_sums if rows.centred else _plain_sums
         totals = tiles.reduce(sums, (rows.shares, rows.roots * target), (), 8, _merged_sums)
-        moments = moments_from_sums(
-            totals[:4], totals[4], rows, lambda j: tiles.take(np.array([j]))[:, 0], names
-        )
-        super().__init__(rows, moments)
+        reads = []
+
+        def take(features: Indices) -> np.ndarray:
+            reads.append(int(np.count_nonzero(tiles.touched(features))))
+            return tiles.take(features)
+
+        super().__init__(rows, moments_from_sums(totals[:4], totals[4], rows, take, table))
         self._latest = self.correlation
         self._held: tuple[Indices, np.ndarray] = NO_INDICES, np.empty((0, self.shape[0]), np.int8)
         self._room, self._columns_read = _HELD_ENTRIES // self.shape[0], 0
+        self._count_read(sum(reads))
 
     def batch(self, levels: int) -> int:
         """Passes are dearer here, though a path shares each among its levels."""

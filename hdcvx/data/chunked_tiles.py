@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.limits import require_dense
 from hdcvx.data.dense import readable
 from hdcvx.data.inputs import as_matrix, is_sparse
 
@@ -115,7 +116,10 @@ class DaskTiles:
 
 
 def _on_tile(function: Callable[..., Any], tile: Any, *parts: np.ndarray) -> Any:
-    tile = readable(tile.toarray() if is_sparse(tile) else np.asarray(as_matrix(tile)[0]))
+    if is_sparse(tile):
+        require_dense(tile.shape, "making a chunk of X dense", "Use smaller chunks, or a SciPy sparse X.")
+        tile = tile.toarray()
+    tile = readable(np.asarray(as_matrix(tile)[0]))
     return function(tile, *(np.require(part, None, ["C", "W"]) for part in parts))
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from hdcvx.base.arrays import ALL, Floats, Indices, Names, norm
 from hdcvx.data.dense import LARGEST, SMALLEST, DenseDesign, out_of_range
 from hdcvx.data.design import Rows, ScaledDesign, nearest_power_of_two
-from hdcvx.data.frames import require_same_rows
-from hdcvx.data.inputs import as_matrix, as_vector, is_operator, is_sparse
+from hdcvx.data.frames import Table, require_same_rows
+from hdcvx.data.inputs import as_column, as_table, as_vector, is_operator, is_sparse
 from hdcvx.data.per_row import PLAIN, PerRow
+from hdcvx.data.precision import is_constant, tolerance
 from hdcvx.data.units import Units
 
 
@@ -45,37 +46,43 @@ class Dataset:
 
 def read_dataset(X: Any, y: Any, per_row: PerRow, fit_intercept: bool) -> Dataset:
     """Validate and scale, in one pass over X."""
-    matrix, names, response, per_row = read_arrays(X, y, per_row)
-    n, weights = response.size, per_row.weights
+    X, y, per_row = read_tables(X, y, per_row)
+    n, weights = y.values.size, per_row.weights
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     anchor = 0 if weights is None else int(weights.argmax())
     rows = Rows(shares, np.sqrt(shares), fit_intercept, anchor, per_row.counts(n))
-    target, y_mean, y_scale = _scaled_response(response, rows)
-    design = _design_for(matrix, rows, target, names)
-    units = Units(design.factors, y_scale, design.exact_lengths, float(rows.counts.sum()), names)
+    target, y_mean, y_scale = _scaled_response(y, rows)
+    design = _design_for(X, rows, target)
+    units = Units(design.factors, y_scale, design.exact_lengths, float(rows.counts.sum()), X.names)
     return Dataset(design, target, design.correlation, units, y_mean)
 
 
 def read_arrays(X: Any, y: Any, per_row: PerRow = PLAIN) -> tuple[Any, Names, Floats, PerRow]:
-    """X, its names, y and the other values for each row, with every check that needs no pass over X."""
+    """What `read_tables` gives, as X, its names, y and the other values for each row."""
+    X, y, per_row = read_tables(X, y, per_row)
+    return X.values, X.names, y.values, per_row
+
+
+def read_tables(X: Any, y: Any, per_row: PerRow = PLAIN) -> tuple[Table, Table, PerRow]:
+    """X, y and the other values for each row, with every check that needs no pass over X."""
     try:
-        matrix, names = as_matrix(X)
+        table = as_table(X)
     except ValueError as error:
         try:  # a table fresh from a file tends to have faults in both, and one message should name them all
             as_vector(y, "y")
         except (TypeError, ValueError) as also:
             raise ValueError(f"{error} Also, {also}") from None
         raise
-    n = matrix.shape[0]
-    response = as_vector(y, "y", n)
+    n = table.values.shape[0]
+    response = as_column(y, "y", n)
     checked = per_row.checked(n)
-    if names is not None or per_row.given:
+    if table.names is not None or per_row.given:
         require_same_rows(X=X, y=y, **per_row.given)
-    return matrix, names, response, checked
+    return table, response, checked
 
 
-def _scaled_response(y: Floats, rows: Rows) -> tuple[Floats, float, float]:
-    mean = 0.0
+def _scaled_response(response: Table, rows: Rows) -> tuple[Floats, float, float]:
+    y, mean = response.values, 0.0
     if rows.centred:
         shift = float(y[rows.anchor])
         y = y - shift
@@ -83,23 +90,26 @@ def _scaled_response(y: Floats, rows: Rows) -> tuple[Floats, float, float]:
         y, mean = y - offset, shift + offset
     target = y * rows.roots
     size = np.abs(target).max()
+    is_nearly_flat = 0 < size <= 2 * tolerance(response.epsilon) * abs(mean)
+    if is_nearly_flat and is_constant(response.values[rows.shares > 0], response.epsilon):
+        return np.zeros(y.size), mean, 1.0
     if size and not SMALLEST < size < LARGEST:
         raise out_of_range("y")
     scale = float(nearest_power_of_two(np.array([norm(target)]))[0])
     return target / scale, mean, scale
 
 
-def _design_for(X: Any, rows: Rows, target: Floats, names: Names) -> ScaledDesign:
-    if type(X) is np.ndarray:
-        return DenseDesign(X, rows, target, names)
-    if is_sparse(X):
+def _design_for(X: Table, rows: Rows, target: Floats) -> ScaledDesign:
+    if type(X.values) is np.ndarray:
+        return DenseDesign(X, rows, target)
+    if is_sparse(X.values):
         from hdcvx.data.sparse import SparseDesign
 
-        return SparseDesign(X, rows, target, names)
-    if is_operator(X):
+        return SparseDesign(X, rows, target)
+    if is_operator(X.values):
         from hdcvx.data.operator import OperatorDesign
 
-        return OperatorDesign(X, rows, target, names)
+        return OperatorDesign(X, rows, target)
     from hdcvx.data.chunked import ChunkedDesign
 
-    return ChunkedDesign(X, rows, target, names)
+    return ChunkedDesign(X, rows, target)

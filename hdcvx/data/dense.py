@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats, Indices, Names
+from hdcvx.base.arrays import EPS, Floats, Indices
 from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.base.threads import over_ranges
 from hdcvx.data import dense_kernels as kernels
 from hdcvx.data.design import Moments, Rows, ScaledDesign
+from hdcvx.data.frames import Table
 from hdcvx.data.inputs import not_finite
+from hdcvx.data.precision import clear_rounding
 
 LARGEST, SMALLEST = 1e140, 1e-140  # spreads whose squares and products stay within float64
 _SMALL = 200_000  # entries below which widening X costs less than compiling for its dtype
@@ -22,11 +24,11 @@ _MODEST_MEAN = 100.0  # mean over spread, up to which centring after the product
 class DenseDesign(ScaledDesign):
     """Reads X where it lies, in C or Fortran order and any real dtype."""
 
-    def __init__(self, X: np.ndarray, rows: Rows, target: Floats, names: Names) -> None:
-        self.X = X = readable(X)
+    def __init__(self, table: Table, rows: Rows, target: Floats) -> None:
+        self.X = X = readable(table.values)
         shifts = X[rows.anchor].copy() if rows.centred else np.zeros(X.shape[1], X.dtype)
         sums = column_sums(X, shifts, rows.shares, rows.roots * target)
-        super().__init__(rows, moments_from_sums(sums, shifts, rows, lambda j: X[:, j], names))
+        super().__init__(rows, moments_from_sums(sums, shifts, rows, lambda features: X[:, features], table))
         self._uses_blas, self.entry_bytes = False, X.itemsize
         if X.dtype == np.float64:
             largest_mean = self.largest_mean()
@@ -36,7 +38,7 @@ class DenseDesign(ScaledDesign):
     def columns(self, features: Indices) -> Floats:
         out = np.empty((features.size, self.shape[0]))
         tile = self.shape[0] if self.X.flags.f_contiguous else 16
-        arguments = self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out
+        arguments = self.X, features, self.shifts, self.offsets, self.live_factors, self.rows.roots, tile, out
         # Products read chunks, and a certificate needs them even when time is up.
         interruptible(
             lambda: kernels.gather(*arguments), _GATHER * out.size, features.size > self._chunk_width
@@ -52,10 +54,9 @@ class DenseDesign(ScaledDesign):
         if self._uses_blas:
             operations = self.X.size * max(READ, weighted.size // self.shape[0])
             result = interruptible(lambda: weighted @ self.X, operations, timed=False)
-            result *= self.live_factors
         else:
             result = shifted_correlation(self.X, self.shifts, weighted.ravel())
-            result *= self.factors
+        result *= self.live_factors
         return result.reshape((*residuals.shape[:-1], -1))
 
 
@@ -91,16 +92,16 @@ def _sweep(
 
 
 def moments_from_sums(
-    sums: Any, shifts: np.ndarray, rows: Rows, column: Callable[[int], np.ndarray], names: Names
+    sums: Any, shifts: np.ndarray, rows: Rows, take: Callable[[Indices], np.ndarray], table: Table
 ) -> Moments:
     """Moments from the four sums of `column_sums`, which also betray any NaN or infinity in X.
 
-    The sums are overwritten.
+    The sums are overwritten. `take` gives some columns of X, for the few that need a closer look.
     """
-    first, second, cross, size = sums
+    (first, second, cross, size), names = sums, table.names
     if not second.max() < LARGEST**2:
         j = int(np.argmin(second < LARGEST**2))
-        values = np.asarray(column(j))
+        values = take(np.array([j]))[:, 0]
         if (bad := np.flatnonzero(~np.isfinite(values))).size:
             raise not_finite("X", values[bad[0]], (int(bad[0]), j), names, bad.size)
         raise out_of_range(f"column {j if names is None else repr(names[j])} of X")
@@ -109,7 +110,10 @@ def moments_from_sums(
     if not rows.centred:
         first[:] = 0.0
     second -= first * first  # the shift is an entry of the column, so this cancels by at most a factor of n
-    return Moments(shifts, first, np.sqrt(second, out=second), cross)
+    spreads = np.sqrt(second, out=second)
+    if rows.centred:
+        clear_rounding(spreads, shifts, rows.shares, table.epsilon, take)
+    return Moments(shifts, first, spreads, cross)
 
 
 def out_of_range(what: str) -> ValueError:

@@ -7,8 +7,10 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Mask
 from hdcvx.data.chunked import tiles_of
 from hdcvx.data.design import ScaledDesign, nearest_power_of_two
+from hdcvx.data.frames import Table
 from hdcvx.data.inputs import is_operator, is_sparse
 from hdcvx.data.operator import OperatorDesign
+from hdcvx.data.rounding_rows import rounding_rows
 
 _UNEVEN = 1e6  # the ratio of squared row norms from which rows count as being in different units
 _BALANCED = 1e3
@@ -17,15 +19,28 @@ _PROBES = 8
 _WIDEST = 1e130  # ratio of weights, so that they stay within the range that data may have
 
 
-def equilibrating_weights(X: Any, y: Floats, design: ScaledDesign) -> Floats | None:
-    """Sample weights, at least 1 where the design's are positive, that even out the rows of its X.
+def equilibrating_weights(X: Table, y: Table, design: ScaledDesign) -> Floats | None:
+    """Sample weights that even out the rows of X: at least 1, or 0 for a row that does not count.
 
     None means that the rows are even enough already. The passes over X are added to the design's.
     """
     if isinstance(design, OperatorDesign) and design.frame_constant is not None:
         return None
-    squares, shares = _Squares(X, design), design.rows.shares
+    squares, shares = _Squares(X.values, design), design.rows.shares
     sizes = squares.of_rows(None)
+    rounding = rounding_rows(X, y, sizes, shares, lambda: squares.sums(shares, by_column=True))
+    if not rounding.size:
+        return _evened(squares, sizes, y.values, shares, design.rows.centred)
+    weights = np.maximum(design.rows.counts, shares > 0)
+    weights[rounding] = 0.0
+    even = _evened(squares, sizes, y.values, weights / weights.sum(), design.rows.centred)
+    weights = weights if even is None else even
+    if design.rows.centred:  # together those rows still say that the intercept is zero
+        weights[rounding[0]] = 1.0
+    return weights
+
+
+def _evened(squares: "_Squares", sizes: Floats, y: Floats, shares: Floats, centred: bool) -> Floats | None:
     used = (shares > 0) & (sizes > 0)
     if not (used.any() and _spread((sizes * shares)[used]) > _UNEVEN):
         return None
@@ -36,7 +51,7 @@ def equilibrating_weights(X: Any, y: Floats, design: ScaledDesign) -> Floats | N
     # A row of zeros has no units of its own, and is held to the finest.
     even = np.where(used, even, even.max() * (shares > 0))
     # With the given weights mixed in, a misfit that is small beside y is so under either weighting.
-    variances = [_variance(y, weights, design.rows.centred) for weights in (even, shares)]
+    variances = [_variance(y, weights, centred) for weights in (even, shares)]
     mixed = even + shares * min(variances[0] / (variances[1] or np.inf), _WIDEST)
     return nearest_power_of_two(np.sqrt(mixed)) ** 2 * (shares > 0)
 
@@ -92,11 +107,11 @@ class _Squares:
     def of_rows(self, weights: Floats | None) -> Floats:
         """Each row's sum: as it is, or once the columns have norm 1 under these weights of the rows."""
         if weights is None:
-            return self._sums(np.ones(self._X.shape[1]), by_column=False)
-        columns = self._sums(weights, by_column=True)
-        return self._sums(np.where(columns > 0, 1 / columns, 0.0), by_column=False)
+            return self.sums(np.ones(self._X.shape[1]), by_column=False)
+        columns = self.sums(weights, by_column=True)
+        return self.sums(np.where(columns > 0, 1 / columns, 0.0), by_column=False)
 
-    def _sums(self, factors: Floats, by_column: bool) -> Floats:
+    def sums(self, factors: Floats, by_column: bool) -> Floats:
         self._design.passes += 1
         if is_operator(X := self._X):
             generator, product = np.random.default_rng(0), X.rmatvec if by_column else X.matvec

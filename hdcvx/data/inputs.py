@@ -9,7 +9,8 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Names
 from hdcvx.base.display import listing
 from hdcvx.base.limits import require_dense
-from hdcvx.data.frames import frame_values, is_frame, is_from
+from hdcvx.data.frames import Table, is_frame, is_from, read_frame
+from hdcvx.data.precision import epsilon_of
 
 
 def is_sparse(X: object) -> bool:
@@ -26,13 +27,20 @@ def is_dask(X: object) -> bool:
 
 
 def as_matrix(X: Any, argument: str = "X") -> tuple[Any, Names]:
-    """A non-empty real matrix and its column names. Nothing is copied that need not be, or scanned.
+    """The matrix of `as_table`, and its column names."""
+    return as_table(X, argument)[:2]
+
+
+def as_table(X: Any, argument: str = "X") -> Table:
+    """A non-empty real matrix. Nothing is copied that need not be, or scanned.
 
     Sparse matrices, operators, memory maps and Dask arrays stay as they are; the rest become arrays.
     """
-    names = None
+    if isinstance(X, Table):
+        return X
+    names = epsilon = None
     if is_frame(X):
-        X, names = frame_values(X, argument)
+        X, names, epsilon = read_frame(X, argument)
     if type(X) is np.ndarray or not (
         is_sparse(X) or is_operator(X) or is_dask(X) or isinstance(X, np.memmap)
     ):
@@ -48,7 +56,7 @@ def as_matrix(X: Any, argument: str = "X") -> tuple[Any, Names]:
         raise ValueError(f"{argument} has chunks of unknown size. Call its compute_chunk_sizes() first.")
     if 0 in X.shape:
         raise ValueError(f"{argument} is empty: it has shape {X.shape}, and needs a row and a column.")
-    return X, names
+    return Table(X, names, epsilon_of(X.dtype) if epsilon is None else epsilon)
 
 
 def _entries_of(operator: Any) -> Floats:
@@ -64,6 +72,7 @@ def as_dense(X: Any, argument: str = "X") -> tuple[Floats, Names]:
     X, names = as_matrix(X, argument)
     if is_operator(X) or is_sparse(X) or is_dask(X):
         require_dense(X.shape, f"making {argument} dense", "Pass the columns that matter.")
+        X = unmasked(X.compute()) if is_dask(X) else X
         X = X.toarray() if is_sparse(X) else _entries_of(X) if is_operator(X) else X
     dense = np.asarray(X, dtype=np.float64)
     require_finite(dense, argument, names)
@@ -72,14 +81,25 @@ def as_dense(X: Any, argument: str = "X") -> tuple[Floats, Names]:
 
 def as_vector(values: Any, argument: str, size: int | None = None, *, finite: bool = True) -> Floats:
     """A float64 vector, from any one-dimensional input or a single column."""
+    return as_column(values, argument, size, finite=finite).values
+
+
+def as_column(values: Any, argument: str, size: int | None = None, *, finite: bool = True) -> Table:
+    """The same vector, with the precision that it came in."""
+    if isinstance(values, Table):
+        return values
     label = getattr(values, "name", None)
     argument = f"{argument} ({label!r})" if isinstance(label, str) and label else argument
     if is_from(values, "pandas", "Series") or is_from(values, "polars", "Series"):
         values = values.to_frame()
+    epsilon = None
     if is_frame(values):
-        values, _ = frame_values(values, argument)
-    elif is_sparse(values):
+        values, _, epsilon = read_frame(values, argument)
+    if is_sparse(values):
+        require_dense(values.shape, f"making {argument} dense", "It must be a single column.")
         values = values.toarray()
+    elif is_dask(values):
+        values = values.compute()  # NumPy's conversion would drop a mask
     vector = _real_array(values, argument)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
@@ -87,10 +107,11 @@ def as_vector(values: Any, argument: str, size: int | None = None, *, finite: bo
         raise ValueError(f"{argument} must be a vector or a single column, but has shape {vector.shape}.")
     if size is not None and vector.size != size:
         raise ValueError(f"{argument} has length {vector.size}, but the shape of X asks for {size}.")
+    epsilon = epsilon_of(vector.dtype) if epsilon is None else epsilon
     vector = np.ascontiguousarray(vector, dtype=np.float64)
     if finite:
         require_finite(vector, argument)
-    return vector
+    return Table(vector, None, epsilon)
 
 
 def as_number(value: Any, argument: str, *, positive: bool = False, signed: bool = False) -> float:
@@ -145,13 +166,24 @@ def _not_real(argument: str, dtype: np.dtype) -> TypeError:
     return TypeError(f"{argument} {kind}, but must hold real numbers.")
 
 
+def _is_masked(values: object) -> bool:
+    return hasattr(values, "mask") and is_from(values, "numpy.ma", "MaskedArray")
+
+
+def unmasked(values: Any) -> Any:
+    """NaN in place of whatever a masked array, or a list of them, hides. Other input is returned as it is."""
+    if isinstance(values, list | tuple) and any(map(_is_masked, values)):
+        values = np.ma.stack(values)
+    if not _is_masked(values):
+        return values
+    return np.where(values.mask, np.nan, values.data) if np.ma.is_masked(values) else values.data
+
+
 def _real_array(values: Any, argument: str) -> np.ndarray:
     if values is None:
         raise TypeError(f"{argument} must be an array of numbers, not None.")
-    if is_from(values, "numpy.ma", "MaskedArray"):
-        values = values.astype(np.float64).filled(np.nan)
     try:
-        array = np.asarray(values)
+        array = np.asarray(values := unmasked(values))
     except ValueError as error:
         raise ValueError(f"{argument} is ragged: its rows must all have the same length.") from error
     if array.dtype.kind in "OUS":

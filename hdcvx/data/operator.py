@@ -4,23 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats, Indices, Names, norm
+from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices, largest, norm, zero_at
 from hdcvx.base.deadline import check_time
 from hdcvx.base.errors import TooLargeError
 from hdcvx.data.dense import LARGEST, SMALLEST, out_of_range
 from hdcvx.data.design import Moments, Rows, ScaledDesign
+from hdcvx.data.frames import Table
+from hdcvx.data.precision import clear_rounding
 
 MOST_HELD_ENTRIES = 12_000_000  # of columns that are kept once they have been computed
 MOST_MEASURED_ENTRIES = 200_000_000  # of the vectors that exact column norms pass through
 _PROBES = 12
 _ORDINARY = 4.0  # estimated norms within this factor of the median are taken to equal it
 _TIGHT = 1e-12
+_LOPSIDED = 1e3  # mean over spread, past which a column is held and shifted
+_MOST_SHIFTED = 1000
 
 
 class OperatorDesign(ScaledDesign):
     """Column norms cost a product each, so `norms` and `lengths` are estimates.
 
     They only set the scaling, which does not change the program. `exact_lengths` measures them.
+    A column whose mean dwarfs its spread would lose its digits in every product, so it is held apart.
 
     Attributes:
         frame_constant: The c with AA' = c·I on the space of residuals, or None if there is none.
@@ -28,26 +33,48 @@ class OperatorDesign(ScaledDesign):
 
     storage = "operator"
 
-    def __init__(self, X: Any, rows: Rows, target: Floats, names: Names) -> None:
+    def __init__(self, table: Table, rows: Rows, target: Floats) -> None:
+        X, self._epsilon = table.values, table.epsilon
         self._operator, self.rows = X, rows
         self.shape = int(X.shape[0]), int(X.shape[1])
         self._held: dict[int, Floats] = {}
+        self.shifts = np.zeros(self.shape[1])
+        self._apart, self._shifted = NO_INDICES, np.empty((self.shape[0], 0))
         generator = np.random.default_rng(0)
         self._require_adjoint(generator)
-        zeros = np.zeros(self.shape[1])
-        means = self._backward(rows.shares.copy()) if rows.centred else zeros
+        means = self._backward(rows.shares.copy()) if rows.centred else self.shifts
         constant, spreads = self._probe(generator, means)
+        if (lopsided := np.flatnonzero(np.abs(means) > _LOPSIDED * spreads)).size:
+            room = max(min(MOST_HELD_ENTRIES // self.shape[0], _MOST_SHIFTED), 1)
+            self._hold_apart(lopsided[largest(-spreads[lopsided] / np.abs(means[lopsided]), room)])
+            means = self._backward(rows.shares.copy())
+            constant, spreads = self._probe(generator, means)
         if spreads.max() > LARGEST or ((spreads > 0) & (spreads < SMALLEST)).any():
             raise out_of_range("a column of X")
-        super().__init__(rows, Moments(zeros, means, spreads, self._unscaled_correlation(target)))
+        super().__init__(rows, Moments(self.shifts, means, spreads, self._unscaled_correlation(target)))
         self.frame_constant = constant and constant * float(self.factors[0]) ** 2
-        self.rounding += 4 * EPS * self.largest_mean()
+        self.rounding += 4 * EPS * float(np.abs(means * self.live_factors).max())
+
+    def _hold_apart(self, features: Indices) -> None:
+        columns = self._take(features)
+        self.shifts[features] = columns[self.rows.anchor]
+        self._apart, self._shifted = features, columns - self.shifts[features]
+
+    def _take(self, features: Indices) -> Floats:
+        """Some columns of X itself."""
+        columns = [self._forward(_spike(self.shape[1], j, 1.0)) for j in features]
+        return np.column_stack(columns) + self.shifts[features]
 
     def _forward(self, coef: Floats) -> Floats:
-        return _checked(self._operator.matvec(coef), self.shape[0], "matvec")
+        """(X − shifts)·coef."""
+        result = _checked(self._operator.matvec(zero_at(self._apart, coef)), self.shape[0], "matvec")
+        return result + self._shifted @ coef[self._apart] if self._apart.size else result
 
     def _backward(self, values: Floats) -> Floats:
-        return _checked(self._operator.rmatvec(values), self.shape[1], "rmatvec")
+        apart = values @ self._shifted
+        result = _checked(self._operator.rmatvec(values), self.shape[1], "rmatvec")
+        result[self._apart] = apart
+        return result
 
     def _require_adjoint(self, generator: np.random.Generator) -> None:
         """u'(Xv) = (X'u)'v holds for random u and v only if it holds for all."""
@@ -80,11 +107,17 @@ class OperatorDesign(ScaledDesign):
         if dimension > 1 and norm(image - residual) <= _TIGHT * norm(residual):
             return constant, np.full(d, (constant * dimension / d) ** 0.5)
         squares = sum(self._unscaled_correlation(generator.standard_normal(n)) ** 2 for _ in range(_PROBES))
-        spreads = _without_rounding(np.sqrt(squares / _PROBES), means)
+        spreads = self._without_rounding(np.sqrt(squares / _PROBES), means)
         typical = float(np.median(spreads[spreads > 0])) if spreads.any() else 0.0
         return None, np.where(
             (spreads < _ORDINARY * typical) & (_ORDINARY * spreads > typical), typical, spreads
         )
+
+    def _without_rounding(self, spreads: Floats, means: Floats) -> Floats:
+        """Centring after the product leaves even a constant column with a spread of rounding's size."""
+        spreads = np.where(spreads > 64 * EPS * np.abs(means), spreads, 0.0)
+        clear_rounding(spreads, self.shifts + means, self.rows.shares, self._epsilon, self._take)
+        return spreads
 
     def centre(self, residual: Floats) -> Floats:
         """The part of a residual that an intercept, if there is one, cannot fit."""
@@ -133,7 +166,7 @@ class OperatorDesign(ScaledDesign):
                 squares[position] = norm(self._unscaled_product(_spike(d, position, 1.0))) ** 2
             else:
                 squares += self._unscaled_correlation(_spike(n, position, 1.0)) ** 2
-        spreads = _without_rounding(np.sqrt(squares), self.offsets)
+        spreads = self._without_rounding(np.sqrt(squares), self.offsets)
         return (spreads + (spreads == 0)) * self.factors, np.flatnonzero(spreads == 0)
 
 
@@ -141,11 +174,6 @@ def _spike(size: int, position: int, height: float) -> Floats:
     vector = np.zeros(size)
     vector[position] = height
     return vector
-
-
-def _without_rounding(spreads: Floats, means: Floats) -> Floats:
-    """Centring after the product leaves a constant column with a spread of rounding's size."""
-    return np.where(spreads > 64 * EPS * np.abs(means), spreads, 0.0)
 
 
 def _checked(values: Any, size: int, method: str) -> Floats:

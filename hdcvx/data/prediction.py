@@ -7,7 +7,7 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Names
 from hdcvx.data.chunked import tiles_of
 from hdcvx.data.features import positions
-from hdcvx.data.frames import is_frame, is_from
+from hdcvx.data.frames import column_labels, is_frame, select_columns
 from hdcvx.data.inputs import as_matrix, is_operator, is_sparse, not_finite
 
 _CHUNK_ENTRIES = 1 << 22
@@ -17,9 +17,8 @@ def predict(X: Any, coef: Any, names: Names) -> Floats:
     """X·coef, for a vector or for each column of a dense or CSR matrix.
 
     Of a dense X only the support is read."""
-    if names is not None and is_frame(X) and (given := tuple(map(str, X.columns))) != names:
-        order = positions(list(names), given, len(given), "the fit").tolist()
-        X = X.iloc[:, order] if is_from(X, "pandas", "DataFrame") else X[:, order]
+    if names is not None and is_frame(X) and (given := tuple(map(str, column_labels(X)))) != names:
+        X = select_columns(X, positions(list(names), given, len(given), "the fit").tolist())
     matrix, _ = as_matrix(X)
     n, d = matrix.shape
     if d != coef.shape[0]:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from hdcvx.base.arrays import EPS, Floats, Indices, Names
+from hdcvx.base.arrays import EPS, Floats, Indices
 from hdcvx.base.limits import require_dense
 from hdcvx.data import sparse_kernels as kernels
 from hdcvx.data.dense import moments_from_sums
 from hdcvx.data.design import Rows, ScaledDesign
+from hdcvx.data.frames import Table
 from hdcvx.data.sparse_block import SparseBlock, SparseColumns
 
 _MOSTLY_MEAN = 0.95  # the squared mean's share of the mean square, past which a column is shifted
@@ -27,7 +28,8 @@ class SparseDesign(ScaledDesign):
 
     storage = "sparse"
 
-    def __init__(self, X: Any, rows: Rows, target: Floats, names: Names) -> None:
+    def __init__(self, table: Table, rows: Rows, target: Floats) -> None:
+        X = table.values
         matrix, response = X.tocsc(), rows.roots * target
         sums, shifts = np.empty((4, X.shape[1])), np.zeros(X.shape[1])
         self._entries = _entries(matrix)
@@ -41,7 +43,7 @@ class SparseDesign(ScaledDesign):
         if rows.centred and lopsided.any():
             self._entries, shifts = _shifted(self._entries, lopsided.nonzero()[0], rows)
             kernels.column_sums(*self._entries, rows.shares, response, sums)
-        moments = moments_from_sums(sums, shifts, rows, lambda j: matrix[:, [j]].toarray().ravel(), names)
+        moments = moments_from_sums(sums, shifts, rows, lambda some: matrix[:, some].toarray(), table)
         super().__init__(rows, moments)
         self.fill = int(self._entries[0][-1]) / X.shape[1]
         self._means = self.offsets * self.live_factors

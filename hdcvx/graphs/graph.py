@@ -11,7 +11,7 @@ from hdcvx.base.arrays import Floats, Names
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import warn
-from hdcvx.data.inputs import as_count, as_matrix, as_number
+from hdcvx.data.inputs import as_count, as_number, as_table
 from hdcvx.data.per_row import PLAIN
 from hdcvx.fitting.task import read_settings
 from hdcvx.graphs import levels
@@ -118,13 +118,13 @@ def graph_path(
 def _read(Z: Any, tol: float, time_limit: float | None) -> tuple[Any, Sample, Nodewise]:
     model = Lasso(1.0)
     settings = read_settings(model, "native", tol, time_limit)
-    matrix, names = as_matrix(Z, "Z")
+    matrix, names, epsilon = table = as_table(Z, "Z")
     n = matrix.shape[0]
     if n < 3:
         raise ValueError(f"Z has {n} rows, but correlations need at least 3 samples.")
-    sample = Sample(np.zeros(n), PLAIN, names, type(matrix) is np.ndarray)
+    sample = Sample(np.zeros(n), PLAIN, names, type(matrix) is np.ndarray, (epsilon, 0.0))
     try:
-        design = model.read(matrix if names is None else Z, sample.y).measured().design
+        design = model.read(table, sample.y).measured().design
     except ValueError as error:  # the shared checks call the matrix X
         raise ValueError(re.sub(r"^X\b|(?<= of )X\b", "Z", str(error), count=1)) from None
     if (constant := np.flatnonzero(design.norms == 0)).size:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hdcvx.data.dataset import Dataset
+from hdcvx.data.dataset import Dataset, read_tables
 from hdcvx.data.equilibration import equilibrating_weights
-from hdcvx.data.inputs import as_matrix, as_number, as_vector
+from hdcvx.data.inputs import as_number
 from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
 from hdcvx.models.losses import Ball
@@ -37,10 +37,11 @@ class BasisPursuit(Model):
 
     def read(self, X: Any, y: Any, per_row: PerRow = PLAIN) -> Dataset:
         """Equations do not depend on their weights, so rows in different units get weights that even them."""
+        X, y, per_row = read_tables(X, y, per_row)
         given = super().read(X, y, per_row)
         if self.noise:
             return given
-        even = equilibrating_weights(as_matrix(X)[0], as_vector(y, "y"), given.design)
+        even = equilibrating_weights(X, y, given.design)
         if even is None:
             return given
         data = super().read(X, y, PerRow(even, weights_repeat=True))

@@ -1,14 +1,15 @@
 """Fitting and predicting on some of the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.arrays import EPS, Floats, Indices, Names
 from hdcvx.base.deadline import check_time
 from hdcvx.base.interrupts import READ, interruptible
-from hdcvx.data.dataset import Dataset, read_arrays, read_dataset
+from hdcvx.data.dataset import Dataset, read_dataset, read_tables
+from hdcvx.data.frames import Table
 from hdcvx.data.inputs import is_sparse
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
@@ -22,17 +23,19 @@ class Sample:
 
     Attributes:
         in_memory: Whether X is an array, even if it reaches a worker as a memory map.
+        epsilons: The precision that the columns of X, and y, came in.
     """
 
     y: Floats
     per_row: PerRow
     names: Names
     in_memory: bool
+    epsilons: tuple[Any, Any] = (EPS, EPS)
 
     @classmethod
     def read(cls, X: Any, y: Any, per_row: PerRow) -> tuple[Any, "Sample"]:
-        matrix, names, response, per_row = read_arrays(X, y, per_row)
-        sample = cls(response, per_row, names, type(matrix) is np.ndarray)
+        (matrix, names, epsilon), y, per_row = read_tables(X, y, per_row)
+        sample = cls(y.values, per_row, names, type(matrix) is np.ndarray, (epsilon, y.epsilon))
         return matrix.tocsr() if is_sparse(matrix) else matrix, sample
 
     @property
@@ -52,10 +55,11 @@ class Sample:
         """These rows, centred and scaled by their own statistics."""
         check_time()
         if self.in_memory or is_sparse(X):
-            data = read_dataset(self._take(X, rows), self.y[rows], self.per_row.take(rows), fit_intercept)
+            X, y, per_row = self._take(X, rows), self.y[rows], self.per_row.take(rows)
         else:  # an operator has no rows to take, and a file is too large to copy: weigh the others by zero
-            data = read_dataset(X, self.y, self.per_row.only(rows, self.y.size), fit_intercept)
-        return replace(data, units=replace(data.units, names=self.names))
+            y, per_row = self.y, self.per_row.only(rows, self.y.size)
+        of_X, of_y = self.epsilons
+        return read_dataset(Table(X, self.names, of_X), Table(y, None, of_y), per_row, fit_intercept)
 
     def task(self, model: Model, X: Any, rows: Indices) -> Task:
         data = self.dataset(X, rows, model.fit_intercept)

@@ -1,6 +1,6 @@
 """What the regressors share: scikit-learn's checks and attributes around one certified fit a target."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hdcvx.base import errors
 from hdcvx.base.arrays import EPS, Floats
 from hdcvx.base.pickling import with_portable_constraints
-from hdcvx.data.frames import is_frame, is_from, require_same_rows
-from hdcvx.data.inputs import as_count, as_matrix, as_number, is_dask, is_operator
+from hdcvx.data.frames import collected, column_labels, is_frame, is_from, require_same_rows, select_columns
+from hdcvx.data.inputs import as_count, as_dense, as_number, is_dask, is_operator, unmasked
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
@@ -28,7 +28,8 @@ class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarnin
 
 def checked_design(X: Any) -> Any:
     """Arrays get scikit-learn's messages, without its scan or its copy. The core reads the other kinds."""
-    is_clean = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size
+    X = unmasked(collected(X, "X"))
+    is_clean = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf" and X.ndim == 2 and X.size
     if is_clean or is_frame(X) or is_operator(X) or is_dask(X):
         return X
     return check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
@@ -36,11 +37,21 @@ def checked_design(X: Any) -> Any:
 
 def remember_features(estimator: Any, X: Any) -> None:
     """Set `n_features_in_` and `feature_names_in_`. On a wide frame, scikit-learn takes longer than a fit."""
-    names = np.array(X.columns, dtype=object) if is_frame(X) else ()
+    names = np.fromiter(column_labels(X), object) if is_frame(X) else ()
     if set(map(type, names)) == {str}:
         estimator.n_features_in_, estimator.feature_names_in_ = len(names), names
     else:
         validate_data(estimator, X, skip_check_array=True)
+
+
+def _without_duals(result: Any) -> Any:
+    """A result whose dual points are empty. They are the training residuals, from which y follows."""
+    if isinstance(result, list):
+        return list(map(_without_duals, result))
+    if not is_dataclass(result) or isinstance(result, type | Model):
+        return result
+    parts = {field.name: _without_duals(getattr(result, field.name)) for field in fields(result)}
+    return replace(result, **(parts | {"dual": np.empty(0)} if "dual" in parts else parts))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -110,8 +121,11 @@ class Adapter(RegressorMixin, BaseEstimator):
         X = checked_design(X)
         remember_features(self, X)
         require_same_rows(X=X, y=y)
+        y = unmasked(collected(y.compute() if is_dask(y) else y, "y"))
         if is_frame(y):
-            y = as_matrix(y, "y")[0]
+            if self._takes_several_targets:
+                return X, [select_columns(y, [j]) for j in range(y.shape[1])], True
+            y = as_dense(y, "y")[0]
         elif not is_from(y, "pandas", "Series") and not (type(y) is np.ndarray and y.dtype.kind in "biuf"):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
         if y.ndim != 2:
@@ -158,7 +172,9 @@ class Adapter(RegressorMixin, BaseEstimator):
         return as_number(self.tol, "tol") or EPS
 
     def __getstate__(self) -> dict[str, Any]:
-        return with_portable_constraints(super().__getstate__())
+        state = super().__getstate__()
+        fitted = {name: _without_duals(value) for name, value in state.items() if name.endswith("_")}
+        return with_portable_constraints(state | fitted)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -93,6 +93,7 @@ X, Y = whole_numbers()
         ({"X": changed(X, (7, 2), np.nan)}, r"X has a missing value \(NaN\) at row 7, column 2"),
         ({"X": changed(X, (0, 5), -np.inf)}, r"X has an infinite value \(-inf\) at row 0, column 5"),
         ({"X": np.ma.masked_equal(X, 1)}, "missing value"),
+        ({"X": list(np.ma.masked_equal(X, 1))}, "missing value"),
         (
             {"X": pd.DataFrame(changed(X, (7, 2), np.nan), columns=NAMES).astype("Float64")},
             "row 7, column 'g2'",

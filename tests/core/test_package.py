@@ -23,6 +23,7 @@ def test_a_lasso_fit_is_quiet_and_imports_nothing_heavy():
     code = """
 import sys, hdcvx as hd
 hd.solve(hd.Lasso(0.1), [[1, 2], [3, 1], [0, 5]], [1, 2, 4])
-print(sys.modules.keys() & {"cvxpy", "sklearn", "pandas", "matplotlib", "joblib", "tqdm", "scipy.stats"})
+heavy = {"cvxpy", "sklearn", "pandas", "narwhals", "matplotlib", "joblib", "tqdm", "scipy.stats"}
+print(sys.modules.keys() & heavy)
 """
     assert in_a_fresh_process(code) == "set()\n"

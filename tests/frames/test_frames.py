@@ -1,16 +1,20 @@
-"""pandas and Polars frames give the array's answer, with names, or an error. Never another answer."""
+"""Data frames give the array's answer, with names, or an error. Never another answer."""
 
 import pickle
+import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 import hdcvx as hd
+from hdcvx.base import limits
 from hdcvx.data.features import feature_indices, frozen_features, frozen_per_feature, matched, per_feature
-from hdcvx.data.frames import frame_values
+from hdcvx.data.frames import read_frame
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 5, (40, 5)).astype(float)
@@ -29,6 +33,11 @@ FRAMES = {
     "partly sparse": PANDAS.astype({"a": pd.SparseDtype(float, 0)}),
     "polars": POLARS,
     "polars mixed": POLARS.cast({"a": pl.Int8, "c": pl.Decimal(5, 2)}),
+    "arrow": pa.table(PANDAS),
+    "arrow mixed": POLARS.cast({"a": pl.Int8, "b": pl.Float32, "c": pl.Decimal(5, 2)}).to_arrow(),
+    "arrow batch": pa.record_batch(PANDAS),
+    "pandas on arrow": PANDAS.convert_dtypes(dtype_backend="pyarrow"),
+    "dask": dd.from_pandas(PANDAS, npartitions=2),
 }
 
 
@@ -38,7 +47,9 @@ def test_a_frame_gives_the_answer_of_its_array_with_names(kind):
     fit = hd.solve(MODEL, frame, Y)
     assert fit.coef == pytest.approx(expected.coef, abs=1e-7)
     assert fit.support_names == ["a", "c", "e"]
-    assert fit.predict(frame[list("edcba")]) == pytest.approx(expected.predict(X))
+    flipped = frame.select(list("edcba")) if kind.startswith("arrow") else frame[list("edcba")]
+    assert fit.predict(flipped) == pytest.approx(expected.predict(X))
+    assert hd.certify(MODEL, flipped, Y, fit)
     assert hd.witness(MODEL, frame, Y, ["e", "a", "c"]).support_names == ["a", "c", "e"]
     assert hd.path(hd.Lasso(), frame, Y, n_lams=3).feature_names == NAMES
     assert hd.cross_validate(hd.Lasso(), frame, Y, cv=2, n_lams=5).best.feature_names == NAMES
@@ -49,8 +60,51 @@ def test_a_frame_gives_the_answer_of_its_array_with_names(kind):
 
 
 def test_sparse_columns_stay_sparse():
-    values, _ = frame_values(FRAMES["sparse"], "X")
+    values = read_frame(FRAMES["sparse"], "X").values
     assert sparse.issparse(values) and np.array_equal(values.toarray(), X)
+
+
+@pytest.mark.parametrize("extra", ["sparse", "dense", "nullable", "objects", "sparse ones"])
+def test_sparse_booleans_stay_sparse_beside_any_column(extra):
+    frame = pd.get_dummies(pd.Series(list("abcdefgh") * 5), sparse=True)
+    dtype = {"sparse": "Sparse[int]", "dense": "f4", "nullable": "Int8", "objects": object}
+    frame.insert(2, "x", PANDAS["a"].astype(dtype.get(extra, pd.SparseDtype(float, 1))))
+    dense = np.insert(np.tile(np.eye(8), (5, 1)), 2, X[:, 0], axis=1)
+    values = read_frame(frame, "X").values
+    assert sparse.issparse(values) and np.array_equal(values.toarray(), dense)
+    fit = hd.solve(MODEL, frame, Y)
+    assert fit.predict(frame.iloc[:, ::-1]) == pytest.approx(hd.solve(MODEL, dense, Y).predict(dense))
+
+
+def test_one_dense_column_costs_only_its_own_memory():
+    price = np.random.default_rng(0).standard_normal(20_000)
+    frame = pd.get_dummies(pd.Series(np.arange(20_000) % 500), sparse=True).assign(price=price)
+    hd.solve(MODEL, frame, price)
+    tracemalloc.start()
+    fit = hd.solve(MODEL, frame, price)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.support_names == ["price"] and peak < 20_000 * 500
+
+
+@pytest.mark.parametrize("kind", ["sparse without ones", "dask"])
+def test_a_frame_is_not_made_dense_past_the_limit(kind, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_DENSE_ENTRIES", 199)
+    with pytest.raises(hd.TooLargeError, match="40 x 5"):
+        hd.solve(MODEL, FRAMES[kind], Y)
+
+
+@pytest.mark.parametrize("column", [[1, None], [True, None], [0.5, None], [None, None]])
+@pytest.mark.parametrize("library", [pa.table, pl.DataFrame])
+def test_a_null_is_named(library, column):
+    with pytest.raises(ValueError, match=r"NaN.*column 'b'"):
+        hd.solve(MODEL, library({"a": [1.0, 2.0], "b": column}), [1, 2])
+
+
+def test_arrow_text_and_dates_are_refused():
+    table = pa.table({"a": [1, 2], "b": ["1", "2"], "c": np.array([0, 1], "datetime64[D]")})
+    with pytest.raises(ValueError, match="non-numeric columns: 'b', 'c'"):
+        hd.solve(MODEL, table, [1, 2])
 
 
 @pytest.mark.parametrize(
