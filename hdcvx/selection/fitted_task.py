@@ -16,7 +16,8 @@ def task_of(fit: Fit, X: Any, y: Any, per_row: PerRow) -> Task:
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a Fit, such as hd.solve returns or cv.best, not {type(fit).__name__}.")
     data = fit.model.read(X, y, per_row).measured()
-    if (shape := (fit.dual.size, fit.coef.size)) != data.design.shape:
+    n = fit.dual.size or data.design.shape[0]  # a pickled estimator's fit has no dual point
+    if (shape := (n, fit.coef.size)) != data.design.shape:
         raise ValueError(f"X has shape {data.design.shape}, but the fit was made on {shape}.")
     names = data.units.names
     if None not in (names, fit.feature_names) and names != fit.feature_names:

@@ -1,6 +1,6 @@
 """One estimator for each model. Each field is a parameter, from which the dataclass makes a signature."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import hdcvx.models.basis_pursuit
@@ -14,6 +14,8 @@ from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.solve import solve
 from hdcvx.models.model import Model
 from hdcvx.sklearn.adapter import Adapter
+
+_PROJECTED = "y is not in the range of X"
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -103,6 +105,10 @@ class BasisPursuit(Adapter):
 
     A scikit-learn regressor must fit any y. So by default, where Xθ = y has no solution, this one warns and
     takes the least-squares fit of least ℓ1 norm. With a number for `noise`, even 0, it raises instead.
+
+    Attributes:
+        projected_: Whether y was replaced by its projection, or a list with one a target. The certificate
+            then says so, and `result_.sigma` is the distance, as a root mean square.
     """
 
     _model_class = hdcvx.models.basis_pursuit.BasisPursuit
@@ -111,6 +117,14 @@ class BasisPursuit(Adapter):
     noise: float | None = None
     weights: Any = None
     fit_intercept: bool = False
+
+    @property
+    def projected_(self) -> Any:
+        def is_projected(fit: Fit) -> bool:
+            return any(note.startswith(_PROJECTED) for note in fit.certificate.notes)
+
+        fits = self.result_
+        return list(map(is_projected, fits)) if isinstance(fits, list) else is_projected(fits)
 
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"noise": 0.0 if self.noise is None else self.noise}
@@ -123,8 +137,10 @@ class BasisPursuit(Adapter):
                 raise
         plain = hdcvx.models.lasso.Lasso(0.0, fit_intercept=self.fit_intercept, constraints=self.constraints)
         nearest = solve(plain, X, y, sample_weight=sample_weight)
-        warn(
-            f"y is not in the range of X: fitting its projection, off by {nearest.sigma:.3g} a sample.",
-            UserWarning,
+        note = (
+            f"{_PROJECTED}: this is the fit of its projection, which is off by {nearest.sigma:.3g} a sample."
         )
-        return super()._solve(model, X, nearest.predict(X), sample_weight, start)
+        warn(note, UserWarning)
+        fit = super()._solve(model, X, nearest.predict(X), sample_weight, start)
+        certificate = replace(fit.certificate, notes=(*fit.certificate.notes, note))
+        return replace(fit, certificate=certificate, sigma=nearest.sigma)

@@ -1,8 +1,11 @@
 import pickle
 
 import cvxpy as cp
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, linear_model
@@ -106,7 +109,14 @@ def test_max_iter_and_warm_start():
 def test_basis_pursuit_on_an_inconsistent_system():
     X, y = regression(30, 5)
     with pytest.warns(UserWarning, match="not in the range"):
-        assert_allclose(ours.BasisPursuit().fit(X, y).coef_, np.linalg.lstsq(X, y)[0])
+        fitted = pickle.loads(pickle.dumps(ours.BasisPursuit().fit(X, y)))
+    coef, squares = np.linalg.lstsq(X, y)[:2]
+    assert_allclose(fitted.coef_, coef)
+    assert fitted.projected_ and fitted.result_.sigma == pytest.approx((squares[0] / 30) ** 0.5)
+    assert "projection" in repr(fitted.certificate_) and "projection" in repr(fitted.result_)
+    assert not fitted.fit(X, X @ coef).projected_
+    with pytest.warns(UserWarning, match="not in the range"):
+        assert fitted.fit(X, np.c_[X @ coef, y]).projected_ == [False, True]
     with pytest.raises(hd.InfeasibleError):
         ours.BasisPursuit(noise=0).fit(X, y)
 
@@ -138,3 +148,56 @@ def test_groups_are_routed_through_a_pipeline():
     with config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(StandardScaler(), ours.LassoCV(cv=GroupKFold(3), alphas=5))
         assert pipeline.fit(X, y, groups=np.arange(60) % 7)[-1].mse_path_.shape == (5, 3)
+
+
+ESTIMATORS = [name for name in ours.__all__ if name[0].isupper()]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_what_a_mask_hides_is_not_fitted(name):
+    X, y = regression(30, 5)
+    with pytest.raises(ValueError, match="NaN"):
+        getattr(ours, name)().fit(np.ma.masked_greater(X, 1), y)
+
+
+def test_masks_count_in_y_and_in_predictions():
+    X, y = regression(30, 5)
+    fitted = ours.Lasso(0.1).fit(np.ma.masked_invalid(X), np.ma.masked_invalid(y))
+    assert_array_equal(fitted.coef_, ours.Lasso(0.1).fit(X, y).coef_)
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.predict(np.ma.masked_greater(X, 1))
+    for target in (y, np.c_[y, y]):
+        with pytest.raises(ValueError, match="NaN"):
+            fitted.fit(X, np.ma.masked_greater(target, 1))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("library", [pa.table, pa.record_batch, pl.from_pandas, dd.from_pandas])
+def test_other_frames_keep_their_names(library):
+    X, y = regression(30, 5)
+    frame, targets = pd.DataFrame(X).add_prefix("g"), pd.DataFrame({"up": y, "down": -y})
+    fitted = ours.Lasso(0.1).fit(library(frame), library(targets))
+    assert_array_equal(fitted.feature_names_in_, frame.columns)
+    assert_allclose(fitted.predict(library(frame)), ours.Lasso(0.1).fit(X, np.c_[y, -y]).predict(X))
+    with pytest.raises(ValueError, match="same order"):
+        fitted.predict(library(frame.iloc[:, ::-1]))
+
+
+@pytest.mark.filterwarnings("ignore:y is not in the range")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_pickle_holds_nothing_for_each_row(name):
+    X, y = regression(20_000, 4)
+    estimator = getattr(ours, name)(**{"alphas": 5} if name.endswith("CV") else {})
+    several = estimator.__sklearn_tags__().target_tags.multi_output
+    for target in [y, np.c_[y, -y]][: 1 + several]:
+        assert len(pickle.dumps(estimator.fit(X, target))) < 20_000
+
+
+def test_a_pickle_still_predicts_and_leaves_the_estimator_whole():
+    X, y = regression(60, 5)
+    fitted = ours.Lasso(0.1, solver="CLARABEL").fit(X, y)
+    loaded = pickle.loads(pickle.dumps(fitted))
+    assert_array_equal(loaded.predict(X), fitted.predict(X))
+    assert loaded.certificate_ and loaded.certificate_.dual.size == 0
+    assert_allclose(fitted.certificate_.dual, (y - fitted.predict(X)) / 60, atol=1e-9)
+    assert_allclose(hd.debias(loaded.result_, X, y).p_values, hd.debias(fitted.result_, X, y).p_values)
