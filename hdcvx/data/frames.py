@@ -36,7 +36,9 @@ def is_from(value: object, library: str, *kinds: str) -> bool:
 
 
 def is_frame(value: object) -> bool:
-    return hasattr(type(value), "columns") and not hasattr(value, "matvec")
+    """Whether it has columns, as an operator or a Dask Series may too."""
+    has_columns = hasattr(type(value), "columns")
+    return has_columns and not (hasattr(value, "matvec") or is_from(value, "dask.dataframe", "Series"))
 
 
 def collected(frame: Any, argument: str) -> Any:

@@ -59,6 +59,11 @@ def test_a_frame_gives_the_answer_of_its_array_with_names(kind):
     assert hd.solve(hd.BestSubset(1, include="b"), frame, Y).support_names == ["a", "b"]
 
 
+@pytest.mark.parametrize("kind", ["arrow", "dask", "polars", "sparse"])
+def test_y_may_be_a_column_of_any_frame(kind):
+    assert hd.solve(MODEL, X, FRAMES[kind]["a"]).coef == pytest.approx(hd.solve(MODEL, X, X[:, 0]).coef)
+
+
 def test_sparse_columns_stay_sparse():
     values = read_frame(FRAMES["sparse"], "X").values
     assert sparse.issparse(values) and np.array_equal(values.toarray(), X)
