@@ -21,14 +21,14 @@ def require_one_of(value: Any, argument: str, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{argument} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def group_numbers(groups: Any, n: int) -> Indices:
+def group_numbers(groups: Any, n: int, argument: str = "groups") -> Indices:
     """Each row's group, numbered from zero. Without groups, each row is its own."""
     if groups is None:
         return np.arange(n)
     labels = np.asarray(groups)
     if labels.shape != (n,):
         raise ValueError(
-            f"groups must have one label for each of the {n} rows, but has shape {labels.shape}."
+            f"{argument} must have one label for each of the {n} rows, but has shape {labels.shape}."
         )
     try:
         if not (labels != labels).any():
@@ -36,5 +36,5 @@ def group_numbers(groups: Any, n: int) -> Indices:
     except TypeError:
         pass
     raise ValueError(
-        "groups has missing labels, or labels of mixed types. Give every row a number or a name."
+        f"{argument} has missing labels, or labels of mixed types. Give every row a number or a name."
     )

@@ -35,8 +35,9 @@ class CrossValidation(Displayed):
         parameter: `"lam"` or `"k"`.
         levels: Its values, sparsest first. `lams` and `ks` are other names for them.
         fold_errors: The weighted mean squared error, one row a level and one column a fold.
-        errors: Their mean over the folds.
-        standard_errors: Their standard deviation over the root of the number of folds.
+        fold_shares: Each fold's share of the left-out rows, or of their weight.
+        errors: The mean of the folds' errors, weighted by those shares.
+        standard_errors: Their standard deviation under those shares, over √(folds − 1).
         sizes: The mean number of non-zeros in the folds' fits.
         best_index: The position of the least error, and among equals the sparsest.
         one_se_index: The position of the sparsest level within one standard error of the least.
@@ -49,6 +50,7 @@ class CrossValidation(Displayed):
     parameter: str
     levels: np.ndarray
     fold_errors: Floats
+    fold_shares: Floats
     errors: Floats
     standard_errors: Floats
     sizes: Floats
@@ -124,7 +126,8 @@ def cross_validate(
         model: A penalised model, or `BestSubset`.
         X: The design.
         y: The response.
-        cv: A number of shuffled folds, a scikit-learn splitter, or (train, test) pairs of rows.
+        cv: A number of shuffled folds, a fold number or label for each row, a scikit-learn splitter, or
+            (train, test) pairs of rows.
         groups: A label for each row. Shuffled folds keep a group together, and a splitter is passed them.
         lams: The levels. By default, as for `path`.
         ks: The sizes, for `BestSubset`. By default from 0 to 10.
@@ -149,8 +152,10 @@ def cross_validate(
         raise ValueError(f"give the levels of {type(model).__name__} as {ladder.name}s=...")
     per_row = PerRow(sample_weight, sample_counts)
     matrix, sample = Sample.read(X, y, per_row)
-    require_same_rows(X=X, y=y, **per_row.given, groups=groups)
+    require_same_rows(X=X, y=y, **per_row.given, groups=groups, cv=cv)
     splits = folds(cv, matrix, sample, groups, seed)
+    shares = np.array([sample.weight(test) for _, test in splits], dtype=float)
+    shares /= shares.sum()
     task = Task.of(ladder.any_level(model), X, y, per_row)
     # The fits on all rows, which are the answer, keep a fold's share of the time.
     whole, share = settings, len(splits) / (len(splits) + 1)
@@ -161,12 +166,13 @@ def cross_validate(
     def score(levels: np.ndarray) -> _Scores:
         shared = matrix, sample, condenser, task.model, ladder, levels
         done = map_subsets(_score_fold, splits, shared, task, settings, n_jobs, "folds")
-        return _Scores(levels, *np.stack([scores for scores, _ in done], axis=-1))
+        errors, sizes, proved = np.stack([scores for scores, _ in done], axis=-1)
+        return _Scores(levels, errors @ shares, errors, sizes, proved)
 
     scores = first = score(ladder.grid(task, settings, given, n_lams, min_ratio))
     extending = given is None if extend is None else extend
     while extending:
-        edge, least = scores.best, scores.errors.mean(axis=1).min()
+        edge, least = scores.best, scores.means.min()
         denser = edge == scores.levels.size - 1
         if not (denser or edge == 0):
             break
@@ -179,14 +185,15 @@ def cross_validate(
         parts = (scores, score(new)) if denser else (score(new), scores)
         scores = _Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
         turned = denser and scores.best == 0  # a grid of one level has two edges
-        extending = turned or scores.errors.mean(axis=1).min() < (1 - _FLAT) * least
-    return _result(task, ladder, scores, scores.levels.size - first.levels.size, whole)
+        extending = turned or scores.means.min() < (1 - _FLAT) * least
+    return _result(task, ladder, scores, shares, scores.levels.size - first.levels.size, whole)
 
 
 class _Scores(NamedTuple):
     """One row a level and one column a fold."""
 
     levels: np.ndarray
+    means: Floats
     errors: Floats
     sizes: Floats
     proved: Floats
@@ -197,7 +204,7 @@ class _Scores(NamedTuple):
 
     def first_within(self, allowance: float) -> int:
         """The sparsest level whose mean error is within `allowance` of the least."""
-        means = self.errors.mean(axis=1)
+        means = self.means
         rounding = _TIE * (means.min() + _TIE * means.max())
         return int(np.argmax(means <= means.min() + allowance + rounding))
 
@@ -231,11 +238,11 @@ def _score_fold(
 
 
 def _result(
-    task: Task, ladder: Ladder, scores: _Scores, extended: int, settings: Settings
+    task: Task, ladder: Ladder, scores: _Scores, shares: Floats, extended: int, settings: Settings
 ) -> CrossValidation:
-    n_folds, errors = scores.errors.shape[1], scores.errors.mean(axis=1)
+    n_folds, errors = shares.size, scores.means
     unit = errors.max() or 1.0  # squaring an error that is already a square could overflow
-    spread = unit * (scores.errors / unit).std(axis=1) / max(n_folds - 1, 1) ** 0.5
+    spread = unit * np.sqrt(((scores.errors - errors[:, None]) / unit) ** 2 @ shares / max(n_folds - 1, 1))
     best, one_se = scores.best, scores.first_within(spread[scores.best])
     fits = ladder.fits(task, scores.levels[sorted({one_se, best})], settings)
     unproved = int(np.count_nonzero(scores.proved == 0))
@@ -248,6 +255,7 @@ def _result(
         parameter=ladder.name,
         levels=scores.levels,
         fold_errors=scores.errors,
+        fold_shares=shares,
         errors=errors,
         standard_errors=spread,
         sizes=scores.sizes.mean(axis=1),

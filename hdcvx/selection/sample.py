@@ -47,6 +47,9 @@ class Sample:
         """The rows of positive weight."""
         return np.arange(self.y.size) if self.weights is None else np.flatnonzero(self.weights)
 
+    def weight(self, rows: Indices) -> float:
+        return rows.size if self.weights is None else float(self.weights[rows].sum())
+
     def mean(self, values: Floats, rows: Indices) -> Any:
         """The weighted mean of values that have one row for each of these rows."""
         return np.average(values, axis=0, weights=None if self.weights is None else self.weights[rows])

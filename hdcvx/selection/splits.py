@@ -1,6 +1,6 @@
 """Dividing the rows into folds, or into complementary halves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from numbers import Integral
 from typing import Any
 
@@ -13,20 +13,35 @@ from hdcvx.selection.sample import Sample
 
 Split = tuple[Indices, Indices]
 
+_KINDS = "a number of folds, a fold label for each row, a scikit-learn splitter or (train, test) pairs"
+
 
 def folds(cv: Any, X: Any, sample: Sample, groups: Any, seed: Any) -> list[Split]:
-    """Training and test rows, from a number of folds, a splitter, or the pairs themselves."""
+    """Training and test rows, from a number of folds, each row's fold, a splitter, or the pairs."""
     if isinstance(cv, Integral):
         return _shuffled_folds(as_count(cv, "cv", least=2), sample, groups, seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise TypeError(
-            f"cv must be a number of folds, a scikit-learn splitter or (train, test) pairs, not {cv!r}."
-        )
-    pairs = cv.split(X, sample.y, groups) if hasattr(cv, "split") else cv
-    splits = [(_rows(train, sample, "training"), _rows(test, sample, "test")) for train, test in pairs]
-    if not splits:
+        raise TypeError(f"cv must be {_KINDS}, not {cv!r}.")
+    if hasattr(cv, "split"):
+        cv = cv.split(X, sample.y, groups)
+    if not (items := list(np.asarray(cv) if hasattr(cv, "__array__") else cv)):
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
-    return splits
+    if all(isinstance(item, str | bytes) or not isinstance(item, Sized) for item in items):
+        return _labelled_folds(items, sample)
+    if not all(isinstance(item, Sized) and len(item) == 2 for item in items):
+        raise ValueError(f"cv must be {_KINDS}, but its items are neither single labels nor pairs.")
+    return [(_rows(train, sample, "training"), _rows(test, sample, "test")) for train, test in items]
+
+
+def _labelled_folds(labels: list[Any], sample: Sample) -> list[Split]:
+    rows, fold_of, count = _groups(sample, np.array(labels, dtype=object), "cv")
+    if count < 2:
+        raise ValueError("cv puts every row in the same fold, which leaves none to train on.")
+    return _leaving_out(rows, fold_of, count)
+
+
+def _leaving_out(rows: Indices, fold_of: Indices, count: int) -> list[Split]:
+    return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(count)]
 
 
 def _shuffled_folds(count: int, sample: Sample, groups: Any, seed: Any) -> list[Split]:
@@ -38,7 +53,7 @@ def _shuffled_folds(count: int, sample: Sample, groups: Any, seed: Any) -> list[
     fold_of = np.empty(total, dtype=np.intp)
     # Dealing the groups from the largest down keeps the folds of similar size.
     fold_of[order[np.argsort(-sizes[order], kind="stable")]] = np.arange(total) % count
-    return [(rows[fold_of[group] != fold], rows[fold_of[group] == fold]) for fold in range(count)]
+    return _leaving_out(rows, fold_of[group], count)
 
 
 def halves(pairs: int, sample: Sample, groups: Any, seed: Any) -> list[Indices]:
@@ -52,10 +67,10 @@ def halves(pairs: int, sample: Sample, groups: Any, seed: Any) -> list[Indices]:
     return [rows[side == half] for side in sides for half in (0, 1)]
 
 
-def _groups(sample: Sample, groups: Any) -> tuple[Indices, Indices, int]:
+def _groups(sample: Sample, groups: Any, argument: str = "groups") -> tuple[Indices, Indices, int]:
     """The rows that count, the group of each, and the number of groups."""
     rows = sample.counted
-    present, group = np.unique(group_numbers(groups, sample.y.size)[rows], return_inverse=True)
+    present, group = np.unique(group_numbers(groups, sample.y.size, argument)[rows], return_inverse=True)
     return rows, group, present.size
 
 

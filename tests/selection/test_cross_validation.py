@@ -8,7 +8,14 @@ import pytest
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 
 import hdcvx as hd
 from hdcvx.data.per_row import PerRow
@@ -154,6 +161,10 @@ def test_running_out_of_time_warns_once():
         ({"cv": 41}, "only 40 samples"),
         ({"cv": "loo"}, "cv"),
         ({"cv": []}, "no splits"),
+        ({"cv": GROUPS[1:]}, "cv must have one label for each of the 40"),
+        ({"cv": np.ones(40)}, "same fold"),
+        ({"cv": np.where(GROUPS, GROUPS, np.nan)}, "cv has missing"),
+        ({"cv": X}, "neither"),
         ({"cv": [([0, 1], [40])]}, "positions"),
         ({"cv": [([0, 1], [])]}, "no test rows"),
         ({"groups": GROUPS}, "only 7 groups"),
@@ -171,3 +182,27 @@ def test_bad_options_are_named(options, message):
 def test_groups_in_another_order_are_refused(procedure):
     with pytest.raises(ValueError, match="index of groups"):
         procedure(hd.Lasso(), X, pd.Series(y), groups=pd.Series(np.arange(40))[::-1])
+
+
+@pytest.mark.parametrize(
+    "labels", [GROUPS + 1, list(1.0 * GROUPS), pd.Series(GROUPS).astype(str), pd.Categorical(GROUPS)]
+)
+def test_a_fold_label_for_each_row(labels):
+    expected = by_hand(
+        [hd.Lasso(lam) for lam in LAMS], list(LeaveOneGroupOut().split(X, y, GROUPS)), np.ones(40)
+    )
+    np.testing.assert_allclose(
+        hd.cross_validate(hd.Lasso(), X, y, cv=labels, lams=LAMS).fold_errors, expected, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("weights", [np.ones(40), WEIGHTS])
+def test_every_left_out_row_counts_by_its_weight_whatever_its_fold(weights):
+    labels, misses = np.repeat([0, 1, 2], [3, 12, 25]), np.empty(40)
+    for test in labels == np.arange(3)[:, None]:
+        fit = hd.solve(hd.Lasso(0.5), X[~test], y[~test], sample_weight=weights[~test])
+        misses[test] = y[test] - fit.predict(X[test])
+    result = hd.cross_validate(hd.Lasso(), X, y, cv=labels, lams=[0.5], sample_weight=weights)
+    assert result.errors[0] == pytest.approx(np.average(misses**2, weights=weights))
+    variance = np.cov(result.fold_errors[0], aweights=np.bincount(labels, weights), ddof=0)
+    assert result.standard_errors[0] == pytest.approx((variance / 2) ** 0.5)
