@@ -20,6 +20,7 @@ from hdcvx.models.slope import Slope
 from hdcvx.penalties.l1 import L1
 from hdcvx.selection.debiasing import Inference
 from hdcvx.selection.fitted_task import task_of
+from hdcvx.selection.path_result import with_subgradient
 from hdcvx.selection.stability import Stability
 
 _NEAR_MISSES = 3
@@ -116,7 +117,7 @@ def findings(
     task = task_of(fit, X, y, per_row)
     design, units, d = task.data.design, task.data.units, fit.coef.size
     _require_matching(stability, inference, units.names, d)
-    slack = _slack(fit, task)
+    slack = _slack(with_subgradient(fit, task), task)
     if features is None:
         outside = np.flatnonzero((fit.coef == 0) & np.isfinite(slack) & (design.norms > 0))
         parts = [fit.support, outside[np.argsort(slack[outside], kind="stable")[:_NEAR_MISSES]]]

@@ -1,6 +1,7 @@
 """A path of fits, stored by their non-zeros."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.display import Displayed, Summary, Table
+from hdcvx.base.limits import require_dense
 from hdcvx.certificates.gap import relative_gap
 from hdcvx.certificates.stretch import Stretch
 from hdcvx.data.prediction import predict
@@ -16,6 +18,10 @@ from hdcvx.fitting.task import Task
 from hdcvx.solvers.solution import Settings, Solution
 
 _NOTHING = np.empty(0)
+_NO_SUBGRADIENT = (
+    "The subgradient is NaN, because the path was pickled without X, or X has changed. "
+    "hd.solve(fit.model, X, y, warm_start=fit) gives it."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +87,20 @@ class Segment:
         )
 
 
+def with_subgradient(fit: Fit, task: Task) -> Fit:
+    """The fit, with any subgradient that its path could not give, from the task on its data."""
+    if _NO_SUBGRADIENT not in fit.notes:
+        return fit
+    settings = Settings(start=task.data.units.from_user(fit.coef))
+    return replace(fit, subgradient=task.fit(task.solve(settings), settings).subgradient)
+
+
 class Path(Displayed):
     """Fits at many levels. `path[i]` is a `Fit`, and storage grows with the non-zeros.
 
     Subgradients are not stored: `path[i]` takes one pass over X, to which the path keeps a reference.
-    If X has since been changed, or the path was pickled, that fit's subgradient is NaN.
+    Copies share that reference, but a pickle leaves X out. Without X, or if it has since been changed,
+    the fit's subgradient is NaN and its notes say so. `findings`, which is given X, computes it again.
 
     Attributes:
         lams: The levels.
@@ -99,6 +114,17 @@ class Path(Displayed):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_task": None}
+
+    def __copy__(self) -> "Path":
+        return self._with(self.__dict__)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Path":
+        return self._with(deepcopy(self.__getstate__(), memo))
+
+    def _with(self, state: dict[str, Any]) -> "Path":
+        other = object.__new__(type(self))
+        other.__dict__.update(state, _task=self._task)
+        return other
 
     @property
     def feature_names(self) -> Names:
@@ -121,6 +147,7 @@ class Path(Displayed):
     @property
     def coefs(self) -> Floats:
         """The coefficients as a dense array, one row a level, made on each use."""
+        require_dense((len(self), self._d), "Path.coefs", "Use sparse_coefs, or path[i].coef for one level.")
         return self.sparse_coefs.toarray()
 
     @property
@@ -173,16 +200,18 @@ class Path(Displayed):
             row -= len(segment.coefs)
         lam = float(self.lams[position])
         fit = segment.fit_at(row, lam, self._d)
-        return replace(fit, subgradient=self._subgradient(fit, lam, *segment.pull))
+        if (subgradient := self._subgradient(fit, lam, *segment.pull)) is None:
+            return replace(fit, subgradient=np.full(self._d, np.nan), notes=(*fit.notes, _NO_SUBGRADIENT))
+        return replace(fit, subgradient=subgradient)
 
-    def _subgradient(self, fit: Fit, lam: float, multipliers: Any, scale: float) -> Floats:
+    def _subgradient(self, fit: Fit, lam: float, multipliers: Any, scale: float) -> Floats | None:
         if self._task is None:
-            return np.full(self._d, np.nan)
+            return None
         task = self._task.at(lam)
         program = task.program
         again, correlation = program.design.correlate(np.stack([program.target, task.scaled_dual(fit.dual)]))
         if not np.allclose(again, program.correlation, rtol=0, atol=1e-10):
-            return np.full(self._d, np.nan)
+            return None
         if program.constraints is not None and multipliers is not None:
             correlation -= scale * program.constraints.price(multipliers)[0]
         return program.penalty.subgradient(task.data.units.from_user(fit.coef), correlation)

@@ -1,10 +1,13 @@
+import copy
 import pickle
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdcvx as hd
+from hdcvx.base import limits
 from tests.fixtures import regression
 
 WEIGHTS = np.r_[0, 0, np.linspace(0.5, 2, 598)]
@@ -70,6 +73,29 @@ def test_storage_grows_with_the_non_zeros():
     stored = pickle.dumps(path)
     assert len(stored) < 100 * 20_000 * 8 / 100
     assert_array_equal(pickle.loads(stored).coefs, path.coefs)
+
+
+def test_dense_coefficients_keep_to_the_limit(monkeypatch):
+    path = hd.path(hd.Lasso(), *regression())
+    monkeypatch.setattr(limits, "MOST_DENSE_ENTRIES", 4999)
+    with pytest.raises(hd.TooLargeError, match="sparse_coefs"):
+        _ = path.coefs
+    assert path.sparse_coefs.shape == (100, 50) and "Path" in repr(path)
+
+
+@pytest.mark.parametrize(
+    "model", [hd.Lasso(), hd.Slope(constraints=lambda theta: [cp.sum(theta) == 0])], ids=repr
+)
+def test_copies_keep_the_subgradient_and_findings_restores_a_pickles(model):
+    X, y = regression(80, 12)
+    path = hd.path(model, X, y, n_lams=5)
+    for duplicate in (copy.copy, copy.deepcopy):
+        assert_array_equal(duplicate(path)[1].subgradient, path[1].subgradient)
+    loaded = pickle.loads(pickle.dumps(path))[1]
+    assert "subgradient is NaN" in repr(loaded)
+    found, expected = hd.findings(loaded, X, y), hd.findings(path[1], X, y)
+    assert_array_equal(found.features, expected.features)
+    assert_allclose(found.slack, expected.slack, atol=1e-6)
 
 
 def test_a_changed_x_cannot_give_a_wrong_subgradient():
