@@ -7,24 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, Indices, Names
-from hdcvx.base.deadline import OutOfTime
+from hdcvx.base.arrays import Floats, Indices, Mask, Names
+from hdcvx.base.deadline import Deadline, OutOfTime
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
+from hdcvx.data.features import feature_indices
 from hdcvx.data.frames import require_same_rows
 from hdcvx.data.inputs import as_count, as_number
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.basis_pursuit import BasisPursuit
+from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.model import Model
 from hdcvx.models.sqrt_lasso import SqrtLasso
-from hdcvx.selection.ladder import Lams, Sizes, forced_features, is_proved, ladder_for, support_of
+from hdcvx.selection.candidates import (
+    count_evident,
+    count_favoured,
+    down_the_path,
+    forced_in,
+    redundant_among,
+)
+from hdcvx.selection.ladder import is_proved, ladder_for, support_of
 from hdcvx.selection.resampling import map_subsets
 from hdcvx.selection.sample import Sample
 from hdcvx.selection.splits import halves
 from hdcvx.solvers.solution import Settings, Solution
 
-_LEVELS, _MIN_RATIO = 100, 1e-3  # of the path on which the first q features are found
 _LARGEST_DEFAULT_K = 5
 
 
@@ -33,19 +41,24 @@ class Stability(Displayed):
     """How often each feature is selected on half of the rows.
 
     Both bounds are on the expected number of noise features in `selected`. They assume that rows (or groups)
-    are independent and identically distributed, and that no noise feature is selected more often than the
-    average feature, which a noise feature correlated with a true one may well be. The expected number
-    selected on a half is estimated by `mean_size`.
+    are independent and identically distributed, and that no noise feature is selected more often than
+    mean_size/candidates. One that is correlated with a true feature often is, so each stable feature that
+    is `redundant` counts as false too.
 
     Attributes:
         frequencies: For each feature, the share of the halves that selected it.
         threshold: The frequency from which a feature is stable.
-        selected: The sorted positions of the stable features, including any that the model forces in.
-        bound: mean_size²/((2·threshold − 1)·candidates).
+        selected: The sorted positions of the stable features. Forced features are not among them.
+        forced: Those of the features that are unpenalised, or that the model does not allow to be zero.
+        redundant: The stable features whose |t| is at most 2 in least squares on the most frequent
+            features, of which it takes as many as a half selects.
+        q: The most candidates that a half could select, or None if the model's own level was used.
+        bound: mean_size²/((2·threshold − 1)·candidates), plus the number that are redundant.
         unimodal_bound: Shah and Samworth's smaller bound, which also assumes that the number of pairs
             selecting a noise feature twice has a unimodal distribution. NaN where it does not apply.
         mean_size: The mean number of candidates that a half selected.
-        candidates: The number of features that vary and are not forced in.
+        candidates: The number of features that vary and are not forced. If the penalty treats them unevenly,
+            as it does columns in different units, only those within a factor of 2 of the most favoured.
         pairs: The number of pairs of halves.
         unproved: How many of the halves' fits were not proved optimal.
         feature_names: The columns of X, if it was a frame.
@@ -54,6 +67,9 @@ class Stability(Displayed):
     frequencies: Floats
     threshold: float
     selected: Indices
+    forced: Indices
+    redundant: Indices
+    q: int | None
     bound: float
     unimodal_bound: float
     mean_size: float
@@ -76,18 +92,24 @@ class Stability(Displayed):
         }
 
     def _summary(self) -> Summary:
-        top = np.argsort(-self.frequencies, kind="stable")[: min(np.count_nonzero(self.frequencies), 6)]
+        top = np.setdiff1d(np.flatnonzero(self.frequencies), self.forced)
+        top = top[np.argsort(-self.frequencies[top], kind="stable")[:6]]
         named = zip(labels(self.feature_names, top), self.frequencies[top], strict=True)
         sharper = "" if math.isnan(self.unimodal_bound) else f" ({self.unimodal_bound:.2g} if unimodal)"
         facts = {
-            "halves": f"{2 * self.pairs}, selecting {self.mean_size:.3g} of {self.candidates} on average",
+            "halves": f"{2 * self.pairs}, selecting {self.mean_size:.3g} on average",
+            "candidates": self.candidates,
             "stable": f"{self.selected.size} at ≥ {self.threshold:g}: {listing(self.selected_names)}",
             "most frequent": listing([f"{name} ({frequency:.2f})" for name, frequency in named]),
             "expected false": f"at most {self.bound:.3g}{sharper}",
         }
+        for name, features in (("redundant", self.redundant), ("forced", self.forced)):
+            if features.size:
+                facts[name] = listing(labels(self.feature_names, features))
         assumptions = (
             "The bound assumes independent, identically distributed samples, and that no noise feature is "
-            "selected more often than the average feature. One correlated with a true feature may be."
+            "selected more often than the average candidate, unless other features make it "
+            "redundant."
         )
         return Summary("Stability selection", facts, (assumptions,))
 
@@ -100,6 +122,7 @@ def stability(
     q: int | None = None,
     threshold: float = 0.75,
     pairs: int = 50,
+    standardize: bool | None = None,
     groups: Any = None,
     sample_weight: Any = None,
     sample_counts: Any = None,
@@ -117,10 +140,11 @@ def stability(
         X: The design.
         y: The response.
         q: Let each half go down its path for as long as it selects at most this many features. For a model
-            without a level, the default is the most that keeps the bound within 1, up to n/4
-            (or 5 for best subset).
+            without a level, the default is the most that keeps the bound within 1 (at most 5 for
+            best subset), or enough for the features that are evident on all the rows if that is more.
         threshold: The frequency, above 0.5, from which a feature is stable.
         pairs: The number of splits.
+        standardize: Replaces the model's own. By default True where q sets the level.
         groups: A label for each row. A group's rows stay in the same half.
         sample_weight: Weights for the fits. A row stays whole, whatever its weight.
         sample_counts: As for `solve`. A row's repeats stay in the same half.
@@ -142,30 +166,54 @@ def stability(
     matrix, sample = Sample.read(X, y, per_row)
     require_same_rows(X=X, y=y, **per_row.given, groups=groups)
     rows = halves(pairs, sample, groups, seed)
-    task = Task.of(ladder.any_level(model) if ladder else model, X, y, per_row)
-    forced = forced_features(task)
-    candidates = int(np.count_nonzero(~forced & (task.data.design.norms > 0)))
-    if ladder and q is None and getattr(model, ladder.name) is None and not isinstance(model, SqrtLasso):
-        most = _LARGEST_DEFAULT_K if isinstance(ladder, Sizes) else sample.counted.size // 4
-        q = max(min(int(((2 * threshold - 1) * candidates) ** 0.5), most), 1)
-    if isinstance(ladder, Sizes) and q is not None:
-        model, q = ladder.at(model, q), None
+    by_size = ladder is not None and (q is not None or _lacks_level(model, ladder.name))
+    if standardize is not None or by_size:
+        model = replace(model, standardize=by_size if standardize is None else standardize)
+    # Only the halves need exact spreads, which an operator is slow to give.
+    whole = replace(ladder.any_level(model), standardize=False) if ladder and by_size else model
+    task = Task.of(whole, X, y, per_row)
+    preparation = Deadline(settings.deadline.remaining / 4)
+    forced = forced_in(task, preparation)
+    competing = ~forced & (task.data.design.norms > 0)
+    candidates = count_favoured(task, competing, model.standardize or task.model.standardize)
+    if by_size and q is None:
+        most = max(sample.counted.size // 4, 1)  # half of a half's rows
+        evident = count_evident(task, competing, most, preparation)
+        within_one = max(int(((2 * threshold - 1) * candidates) ** 0.5), 1)
+        q = min(_default_q(model, int(competing.sum()), within_one, evident), most)
+    along_path = None
+    if isinstance(model, BestSubset) and q is not None:
+        # A feature that bounds or constraints force in takes one of the k places, unless it is included.
+        included = feature_indices(
+            () if model.include is None else model.include, sample.names, forced.size, "include"
+        )
+        model = replace(model, k=q + int(forced.sum()) - included.size)
+    elif ladder and q is not None:
+        model, along_path = ladder.any_level(model), q
     elif isinstance(model, BasisPursuit):  # the noise is a norm over the rows
         model = replace(model, noise=model.noise / 2**0.5)
 
-    shared = matrix, sample, model if q is None else task.model, q, np.flatnonzero(forced)
+    shared = matrix, sample, model, along_path, forced
     done = map_subsets(_select, rows, shared, task, settings, n_jobs, "halves")
     counts = np.bincount(np.concatenate([support for support, _ in done]), minlength=forced.size)
     if unproved := sum(not proved for _, proved in done):
         warn(f"{unproved} of {len(rows)} halves were not proved optimal. A longer time_limit may help.")
     size, needed = float(counts[~forced].sum() / len(rows)), math.ceil(threshold * len(rows) - 1e-9)
     plain = size**2 / max(candidates, 1)
+    selected = np.flatnonzero((counts >= needed) & ~forced)
+    # A stand-in can keep the true features from being stable, but seldom from being frequent.
+    frequent = np.argsort(-counts, kind="stable")[: max(round(size), selected.size) + forced.sum()]
+    redundant = np.intersect1d(selected, redundant_among(task, frequent))
+    factor = _unimodal_factor(needed / len(rows), pairs, size / max(candidates, 1))
     return Stability(
         frequencies=counts / len(rows),
         threshold=threshold,
-        selected=np.flatnonzero(counts >= needed),
-        bound=plain / (2 * threshold - 1),
-        unimodal_bound=plain * _unimodal_factor(needed / len(rows), pairs, size / max(candidates, 1)),
+        selected=selected,
+        redundant=redundant,
+        forced=np.flatnonzero(forced),
+        q=q,
+        bound=plain / (2 * threshold - 1) + redundant.size,
+        unimodal_bound=plain * factor + redundant.size,
         mean_size=size,
         candidates=candidates,
         pairs=pairs,
@@ -174,30 +222,39 @@ def stability(
     )
 
 
+def _lacks_level(model: Model, name: str) -> bool:
+    return getattr(model, name) is None and not isinstance(model, SqrtLasso)
+
+
+def _default_q(model: Model, d: int, within_one: int, evident: int) -> int:
+    """The q that keeps the bound within 1, or room for the evident features if they need more."""
+    if isinstance(model, BestSubset):
+        return max(min(within_one, _LARGEST_DEFAULT_K), evident)
+    # On half of the rows some noise enters before the last signal, but most of it must stay out.
+    return max(within_one, evident + min(evident // 2, (d - evident) // 4))
+
+
 def _select(
-    rows: Indices, settings: Settings, X: Any, sample: Sample, model: Model, q: int | None, forced: Indices
+    rows: Indices, settings: Settings, X: Any, sample: Sample, model: Model, q: int | None, forced: Mask
 ) -> tuple[Indices, bool]:
     """One half's support, and whether its fit was proved optimal."""
     try:
         with settings.deadline.enforced():
             task = sample.task(model, X, rows)
     except OutOfTime:
-        return forced, False
-    solution = task.solve(settings) if q is None else _last_within(task, q, settings)
+        return np.flatnonzero(forced), False
+    solution = task.solve(settings) if q is None else _last_within(task, q, forced, settings)
     return support_of(solution), is_proved(solution, settings.tol)
 
 
-def _last_within(task: Task, q: int, settings: Settings) -> Solution:
+def _last_within(task: Task, q: int, forced: Mask, settings: Settings) -> Solution:
     """The last solution on the path before it first selects more than q features, or else its first."""
-    ladder, optional = Lams(), ~forced_features(task)
-    solutions = ladder.solutions(task, ladder.grid(task, settings, None, _LEVELS, _MIN_RATIO), settings)
+    solutions = down_the_path(task, settings)
     last = next(solutions)
     for solution in solutions:
-        if np.count_nonzero(optional[support_of(solution)]) > q:
+        if np.count_nonzero(~forced[support_of(solution)]) > q:
             break
         last = solution
-        if settings.deadline.expired:
-            break
     return last
 
 
