@@ -10,6 +10,7 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Indices, Mask
 from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.parallel import parallel_map
+from hdcvx.graphs.chance import Chance
 from hdcvx.graphs.result import LevelChoice, adjacency_of
 from hdcvx.selection.nodewise import Nodewise, Regressions
 from hdcvx.selection.sample import Sample
@@ -31,27 +32,32 @@ def _batches(nodewise: Nodewise) -> Iterator[Floats]:
             return
 
 
-def _varying(nodewise: Nodewise) -> int:
-    return max(int(np.count_nonzero(nodewise.design.norms)), 1)
-
-
-def by_formula(nodewise: Nodewise, alpha: float) -> LevelChoice:
+def by_formula(chance: Chance, alpha: float) -> LevelChoice:
     """Meinshausen and Bühlmann's level, which joins two separate components with probability ≤ alpha."""
-    lam = -NormalDist().inv_cdf(alpha / (2 * _varying(nodewise) ** 2)) / nodewise.design.shape[0] ** 0.5
+    lam = -NormalDist().inv_cdf(alpha / (2 * chance.varying**2)) / chance.n**0.5
     return LevelChoice("mb", lam, np.empty(0), np.empty(0))
 
 
-def by_extended_bic(nodewise: Nodewise, gamma: float, n_jobs: int | None) -> LevelChoice:
-    """The level with the least sum, over the nodes, of the extended BIC of their least-squares refits."""
+def by_extended_bic(
+    nodewise: Nodewise, chance: Chance, gamma: float, fdr: float, n_jobs: int | None
+) -> LevelChoice:
+    """The level with the least sum, over the nodes, of the extended BIC of their least-squares refits.
+
+    A level at which chance explains more than `fdr` of the edges scores infinity.
+    """
     lams: list[float] = []
     scores: list[float] = []
+    price = math.log(chance.n) + 2 * gamma * math.log(chance.varying)
     for batch in _batches(nodewise):
         solved = nodewise.solve(batch, n_jobs)
         if lams and nodewise.settings.deadline.expired:
             break
         try:
             with nodewise.settings.deadline.enforced():
-                scores += [_extended_bic(fits, nodewise, gamma) for fits in solved]
+                scores += [
+                    math.inf if chance.false_share(fits) > fdr else _extended_bic(fits, nodewise, price)
+                    for fits in solved
+                ]
         except OutOfTime:
             if not lams:
                 return LevelChoice("ebic", float(batch[0]), np.empty(0), np.empty(0))
@@ -63,29 +69,36 @@ def by_extended_bic(nodewise: Nodewise, gamma: float, n_jobs: int | None) -> Lev
     return LevelChoice("ebic", lams[int(np.argmin(scores))], np.array(lams), np.array(scores))
 
 
-def _extended_bic(fits: Regressions, nodewise: Nodewise, gamma: float) -> float:
+def _extended_bic(fits: Regressions, nodewise: Nodewise, price: float) -> float:
     n, sizes = nodewise.design.shape[0], np.diff(fits.coefs.indptr)
     if sizes.max() > n / 2:  # such a refit nears interpolation, where the likelihood has no bound
         return math.inf
     errors = nodewise.refit_errors(fits.coefs).clip(1e-6)  # nor has it for a duplicated column
-    score = n * np.log(errors).sum() + sizes.sum() * (math.log(n) + 2 * gamma * math.log(_varying(nodewise)))
+    score = n * np.log(errors).sum() + sizes.sum() * price
     return round(float(score), 3)  # equal supports must tie, whatever the rounding
 
 
 def by_stability(
-    nodewise: Nodewise, Z: Any, sample: Sample, rule: str, most: float, seed: Any, n_jobs: int | None
+    nodewise: Nodewise,
+    chance: Chance,
+    Z: Any,
+    sample: Sample,
+    most: float,
+    fdr: float,
+    seed: Any,
+    n_jobs: int | None,
 ) -> LevelChoice:
     """StARS: the least level down to which subsamples disagree on at most this share of the pairs."""
-    n, d = nodewise.design.shape[0], _varying(nodewise)
+    n, d = chance.n, chance.varying
     rng = np.random.default_rng(seed)
     size = int(min(10 * n**0.5, 0.8 * n))
-    noise = by_formula(nodewise, 0.05).lam * (n / size) ** 0.5  # the most that chance gives a subsample
+    noise = by_formula(chance, 0.05).lam * (n / size) ** 0.5  # the most that chance gives a subsample
     chosen = 0
     subsamples = [np.sort(rng.choice(n, size, replace=False)) for _ in range(_SUBSAMPLES)]
     lams: list[float] = []
     scores: list[float] = []
     for batch in _batches(nodewise):
-        shared = Z, sample, batch, rule, nodewise.settings
+        shared = Z, sample, batch, chance.rule, nodewise.settings
         graphs = parallel_map(_adjacencies, subsamples, shared=shared, n_jobs=n_jobs, description="StARS")
         if nodewise.settings.deadline.expired:  # unfinished graphs are empty, which would look stable
             return LevelChoice(
@@ -98,6 +111,9 @@ def by_stability(
         chosen = _last_stable(np.array(scores) <= most, np.array(lams) >= noise)
         if lams[-1] < noise and chosen < len(lams) - 1:
             break
+    # Most pairs are stable in any sparse graph, even one of pure noise.
+    solved = nodewise.solve(np.array(lams[: chosen + 1]), n_jobs)
+    chosen = max((i for i, fits in enumerate(solved) if chance.false_share(fits) <= fdr), default=0)
     return LevelChoice("stars", lams[chosen], np.array(lams), np.array(scores))
 
 

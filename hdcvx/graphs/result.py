@@ -51,8 +51,11 @@ class Graph(Displayed):
     Attributes:
         lam: The level.
         rule: `"and"` if an edge needs both ends to select it, `"or"` if either will do.
+        transform: `"normal_scores"` if everything here is about those, or None if about Z itself.
         edges: The index pairs i < j, in order, one row an edge.
         adjacency: A symmetric SciPy CSR array of ones, which `networkx.from_scipy_sparse_array` takes.
+        coincidences: The pairs that the regressions select but that are not edges, because their columns
+            are rare enough to meet by chance. There are none at a level that was given.
         sparse_coefs: A CSR array whose row j is the regression of column j.
         objectives: Each node's objective.
         gaps: Each node's duality gap.
@@ -67,8 +70,10 @@ class Graph(Displayed):
 
     lam: float
     rule: str
+    transform: str | None
     edges: Indices
     adjacency: Any
+    coincidences: Indices
     sparse_coefs: Any
     objectives: Floats
     gaps: Floats
@@ -95,6 +100,10 @@ class Graph(Displayed):
     def degrees(self) -> Indices:
         return np.diff(self.adjacency.indptr).astype(np.intp)
 
+    @property
+    def _source(self) -> str:
+        return ", from normal scores" if self.transform else ""
+
     def _coefs_by_edge(self) -> tuple[Floats, Floats]:
         if not self.edges.size:
             return np.empty(0), np.empty(0)
@@ -118,10 +127,12 @@ class Graph(Displayed):
             "proved optimal": f"{self.optimal.sum()} of {d} nodes (largest gap {self.gaps.max():.2g})",
             "strict witness": f"{self.strict.sum()} of {d} nodes (least margin {self.margins.min():.2g})",
         }
+        if self.coincidences.size:
+            facts["left out"] = f"{len(self.coincidences)} pairs of rare columns that could meet by chance"
         if self.constant.size:
             facts["constant columns"] = listing(labels(self.feature_names, self.constant))
         limit = "The proofs concern each node's Lasso, and do not say that an edge is in the true graph."
-        return Summary(f"Graph on {d} nodes", facts, (limit,))
+        return Summary(f"Graph on {d} nodes{self._source}", facts, (limit,))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -166,4 +177,6 @@ class GraphPath(Displayed):
     def _summary(self) -> Summary:
         proved = sum(bool(graph.optimal.all()) for graph in self.graphs)
         facts = {"rule": self[0].rule.upper(), "proved optimal": f"{proved} of {len(self)} levels"}
-        return Summary(f"Path of graphs on {self[0].gaps.size} nodes", facts, rows=self._table())
+        return Summary(
+            f"Path of graphs on {self[0].gaps.size} nodes{self[0]._source}", facts, rows=self._table()
+        )

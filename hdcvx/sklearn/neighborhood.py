@@ -13,6 +13,8 @@ from hdcvx.sklearn.adapter import checked_design, remember_features
 class NeighborhoodSelection(BaseEstimator):
     """`hd.graph`, with `alpha` for its `lam`: a number, `"ebic"`, `"mb"`, `"stars"`, or None for its default.
 
+    `transformation` is its `transform`, a name that scikit-learn keeps for a method.
+
     Attributes:
         graph_: The `Graph`, with a gap and a witness margin for each node.
         alpha_: The level that was used.
@@ -23,6 +25,7 @@ class NeighborhoodSelection(BaseEstimator):
     alpha: float | str | None = None
     _: KW_ONLY
     rule: str = "and"
+    transformation: str | None = "auto"
     tol: float = 1e-8
     n_jobs: int | None = None
     random_state: Any = 0
@@ -34,7 +37,13 @@ class NeighborhoodSelection(BaseEstimator):
         if X.shape[0] == 1:
             raise ValueError("X has 1 sample, which gives no correlations.")
         self.graph_ = graph(
-            X, self.alpha, rule=self.rule, tol=self.tol, n_jobs=self.n_jobs, seed=self.random_state
+            X,
+            self.alpha,
+            rule=self.rule,
+            transform=self.transformation,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
+            seed=self.random_state,
         )
         self.alpha_, self.edges_, self.adjacency_ = self.graph_.lam, self.graph_.edges, self.graph_.adjacency
         return self

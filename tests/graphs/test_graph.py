@@ -102,7 +102,7 @@ def test_the_formula_is_meinshausen_and_buhlmanns():
 
 def test_extended_bic_by_least_squares(route):
     Z = graphs.grid(3).sample(200)
-    graph = hd.graph(Z, gamma=1.0)
+    graph = hd.graph(Z, gamma=1.0, transform=None)
     total, Z = 0.0, standardised(Z)
     for node, support in enumerate(graph.coefs != 0):
         residual = Z[:, node] - Z[:, support] @ np.linalg.lstsq(Z[:, support], Z[:, node])[0]
@@ -156,7 +156,17 @@ def test_results_go_to_networkx_pandas_and_pickle():
 
 
 @pytest.mark.parametrize(
-    "options", [{"lam": 0}, {"lam": "cv"}, {"rule": "xor"}, {"alpha": 1}, {"gamma": -1}, {"instability": 0}]
+    "options",
+    [
+        {"lam": 0},
+        {"lam": "cv"},
+        {"rule": "xor"},
+        {"alpha": 1},
+        {"gamma": -1},
+        {"instability": 0},
+        {"fdr": 2},
+        {"transform": "log"},
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
