@@ -54,8 +54,6 @@ def test_lasso_matches_scikit_learns(options, columns):
 )
 @pytest.mark.parametrize("weights", [None, np.linspace(0.1, 2, 60)])
 def test_lasso_cv_matches_scikit_learns(options, weights):
-    if np.isscalar(options["alphas"]):
-        pytest.importorskip("sklearn", "1.9")  # older ones choose their grid otherwise
     X, y = regression(60, 20, noise=2)
     mine = ours.LassoCV(**options).fit(X, y, sample_weight=weights)
     theirs = linear_model.LassoCV(**options, **EXACT).fit(X, y, sample_weight=weights)
@@ -128,7 +126,7 @@ def test_basis_pursuit_on_an_inconsistent_system():
     [
         linear_model.Lasso(0.1, positive=True, **EXACT),
         linear_model.ElasticNet(0.2, l1_ratio=0.3, **EXACT),
-        linear_model.ElasticNetCV(l1_ratio=[0.5, 0.9], alphas=[1.0, 0.1, 0.01], **EXACT),
+        linear_model.ElasticNetCV(l1_ratio=[0.5, 0.9], alphas=4, **EXACT),
         linear_model.LassoLars(0.1, fit_intercept=False),
     ],
 )
