@@ -1,7 +1,6 @@
 """`hd.debias`: confidence intervals and p-values for single coefficients."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,45 +8,53 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from hdcvx.base.arrays import Floats, Indices, Names
-from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
 from hdcvx.data.features import feature_indices
+from hdcvx.data.frames import require_same_rows
 from hdcvx.data.inputs import as_number
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
-from hdcvx.fitting.task import read_settings
-from hdcvx.selection.arguments import as_share, require_one_of
+from hdcvx.fitting.task import Task, read_settings
+from hdcvx.selection.arguments import as_share, group_numbers, require_one_of
+from hdcvx.selection.equalities import Equalities
 from hdcvx.selection.fitted_task import task_of
 from hdcvx.selection.full_model import FullModel, has_enough_rows
+from hdcvx.selection.ladder import forced_features
 from hdcvx.selection.multiplicity import CORRECTIONS, adjusted
+from hdcvx.selection.noise import Sampling
 from hdcvx.selection.scores import Scores
+from hdcvx.solvers.solution import Settings
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inference(Displayed):
     """Debiased estimates, with one entry for each of `features`.
 
-    The intervals are approximate. They assume a linear model with independent noise of one variance, and
-    few enough true features that k·log d is small beside √n. A feature that cannot be told apart from the
-    others, such as a constant or a duplicate, has a NaN estimate, an infinite interval and a p-value of 1.
+    The intervals are approximate. They assume a linear model whose rows, or groups, are independent, and
+    without least squares, few enough true features that k·log d is small beside √n. A feature that cannot
+    be told apart from the others, such as a constant or a duplicate, has a NaN estimate, an infinite
+    interval and a p-value of 1. One that the constraints fix has that value, no error and a p-value of 1.
 
     Attributes:
         features: The sorted positions of the features tested.
         coef: The fit's own coefficients.
         estimates: The debiased coefficients.
-        standard_errors: Their standard errors.
+        standard_errors: Their standard errors: the pooled or the robust one, whichever widens the interval.
+        degrees_of_freedom: Of each feature's t distribution. Few mean that few rows or groups carry it.
         lower: The lower end of each interval. Intervals hold one at a time, without a correction.
         upper: The upper end.
-        p_values: Two-sided, for the hypothesis that the coefficient is zero.
-        adjusted_p_values: The same after `correction`, over the features tested.
+        p_values: Two-sided, for a coefficient of zero: the larger of the pooled and the robust test's.
+        adjusted_p_values: The same after `correction`, over `hypotheses` features.
         significant: The positions in X of the features whose adjusted p-value is at most 1 − level.
-        sigma: The noise level used.
+        sigma: The noise level, pooled over the rows.
         level: The nominal coverage.
         correction: The multiplicity correction.
+        hypotheses: The number of features that it counts.
+        assumption: What the intervals assume of the noise.
         feature_names: The columns of X, if it was a frame.
         least_squares: Whether there were rows enough for least squares on every column, which needs no
-            sparsity, and whose intervals are exact for Gaussian noise.
+            sparsity.
         timed_out: Whether `time_limit` passed, so that an infinite interval may only mean not reached.
     """
 
@@ -55,6 +62,7 @@ class Inference(Displayed):
     coef: Floats
     estimates: Floats
     standard_errors: Floats
+    degrees_of_freedom: Floats
     lower: Floats
     upper: Floats
     p_values: Floats
@@ -63,6 +71,8 @@ class Inference(Displayed):
     sigma: float
     level: float
     correction: str
+    hypotheses: int
+    assumption: str
     feature_names: Names
     least_squares: bool
     timed_out: bool
@@ -78,6 +88,7 @@ class Inference(Displayed):
             "coef": self.coef,
             "estimate": self.estimates,
             "standard_error": self.standard_errors,
+            "degrees_of_freedom": self.degrees_of_freedom,
             "lower": self.lower,
             "upper": self.upper,
             "p_value": self.p_values,
@@ -97,10 +108,10 @@ class Inference(Displayed):
         top, table = np.argsort(self.p_values, kind="stable")[:8], self._table()
         shown = ("feature", "estimate", "lower", "upper", "adjusted_p_value")
         notes = (
-            f"P-values are adjusted by {CORRECTIONS[self.correction]}.",
-            "These are from least squares on every column, and assume a linear model with equal variances."
+            f"P-values are adjusted for {self.hypotheses:,} features by {CORRECTIONS[self.correction]}.",
+            f"These are from least squares on every column, and assume a linear model with {self.assumption}."
             if self.least_squares
-            else "These are approximations, which assume a sparse linear model with noise of one variance.",
+            else f"These are approximations, which assume a sparse linear model with {self.assumption}.",
         )
         rows = {name: [table[name][i] for i in top] for name in shown}
         return Summary(f"Debiased estimates with {100 * self.level:g}% intervals", facts, notes, rows)
@@ -114,6 +125,9 @@ def debias(
     level: float = 0.95,
     correction: str = "holm",
     features: Any = None,
+    prespecified: bool = False,
+    groups: Any = None,
+    robust: bool = True,
     sigma: float | None = None,
     sample_weight: Any = None,
     sample_counts: Any = None,
@@ -122,10 +136,10 @@ def debias(
 ) -> Inference:
     """Confidence intervals and p-values for the coefficients of the linear model behind a fit.
 
-    The fit says whether there is an intercept and which features are unpenalised. The correction starts
-    from a square-root Lasso, so the answer does not depend on how the fit was tuned, and is valid whatever
-    its penalty or constraints. It gains nothing from the constraints either. With at most 0.8 columns a
-    row, and 3,000 in all, the bias is removed entirely by least squares on every column.
+    The fit says whether there is an intercept, which features are unpenalised, and which linear equations
+    the coefficients satisfy. The answer does not depend on its penalty or on how it was tuned. With at most
+    0.8 columns a row, and 3,000 in all, the bias is removed entirely by least squares on every column.
+    The standard errors allow for unequal noise, and for features that only a few rows carry.
 
     Args:
         fit: Any fit on this data.
@@ -133,11 +147,15 @@ def debias(
         y: The response.
         level: The nominal coverage of each interval.
         correction: `"holm"`, `"bonferroni"`, `"bh"`, `"by"` or `"none"`.
-        features: The features to test, by position, by name or as a mask. By default all. Choose them
-            before looking at y: the correction counts only these.
-        sigma: The standard deviation of the noise, if it is known.
-        sample_weight: The fit's weights, taken as inverse variances.
-        sample_counts: The fit's counts.
+        features: The features to test, by position, by name or as a mask. By default all. The correction
+            counts every column of X, so they may be chosen after looking at y.
+        prespecified: Whether `features` was fixed before looking at y, so that only those need be counted.
+        groups: A label for each row. Rows with the same label, such as one patient's, may be correlated.
+        robust: False assumes noise of one variance, which gives the textbook's t intervals.
+        sigma: The standard deviation of the noise, if it is known, and is the same for every row. With
+            `sample_weight` as inverse variances, that of a row of average weight.
+        sample_weight: The fit's weights, which may be inverse variances or a survey's.
+        sample_counts: The fit's counts. Each repeat of a row is an independent observation.
         n_jobs: The number of joblib workers. The result does not depend on it.
         time_limit: Seconds. Features not reached in time get infinite intervals, with a warning.
     """
@@ -145,38 +163,91 @@ def debias(
     settings = read_settings(fit.model, "native", 1e-8, math.inf if time_limit is None else time_limit)
     level = as_share(level, "level")
     require_one_of(correction, "correction", tuple(CORRECTIONS))
+    for name, flag in (("prespecified", prespecified), ("robust", robust)):
+        if not isinstance(flag, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {flag!r}.")
     units, d = task.data.units, fit.coef.size
     tested = np.arange(d) if features is None else feature_indices(features, units.names, d, "features")
     if not tested.size:
         raise ValueError("features is empty: name at least one, or leave it out to test all.")
-    known = None if sigma is None else as_number(sigma, "sigma", positive=True) / units.response
-    is_full = has_enough_rows(task)
-    estimates, errors = np.full(tested.size, np.nan), np.full(tested.size, np.inf)
-    noise, freedom = known or math.nan, math.inf
-    with settings.deadline.enforced(), suppress(OutOfTime):
-        scores = FullModel(task, known) if is_full else Scores(task, known, settings)
-        noise, freedom = scores.sigma, scores.freedom
-        estimates, errors = (units.to_user(values, tested) for values in scores.estimates(tested, n_jobs))
-    timed_out = settings.deadline.expired and (not is_full or bool(np.isinf(errors).all()))
-    if timed_out and (missing := np.count_nonzero(np.isinf(errors))):
+    require_same_rows(X=X, y=y, groups=groups)
+    sampling = _sampling(task, groups, robust, sigma)
+    found = _Estimates(task, tested, sampling, settings, n_jobs)
+    estimates, errors = units.to_user(found.values, tested), units.to_user(found.errors, tested)
+    missing = np.count_nonzero(np.isinf(errors[0]))
+    if timed_out := bool(missing and settings.deadline.expired):
         warn(f"time_limit left {missing} of {tested.size} features without an interval.")
-    centres = np.nan_to_num(estimates)
-    p_values = 2 * stdtr(freedom, -np.abs(centres) / errors)
-    widths, corrected = stdtrit(freedom, (1 + level) / 2) * errors, adjusted(p_values, correction)
+    centres, hypotheses = np.nan_to_num(estimates), tested.size if prespecified else d
+    p_values = 2 * stdtr(found.freedom, -np.abs(centres) / np.where(errors > 0, errors, np.inf)).max(axis=0)
+    widths = stdtrit(found.freedom, (1 + level) / 2) * errors
+    wider = widths.argmax(axis=0), np.arange(tested.size)
+    corrected = adjusted(p_values, correction, hypotheses)
     return Inference(
         features=tested,
         coef=fit.coef[tested],
         estimates=estimates,
-        standard_errors=errors,
-        lower=centres - widths,
-        upper=centres + widths,
+        standard_errors=errors[wider],
+        degrees_of_freedom=found.freedom[wider],
+        lower=centres - widths[wider],
+        upper=centres + widths[wider],
         p_values=p_values,
         adjusted_p_values=corrected,
         significant=tested[corrected <= 1 - level],
-        sigma=noise * units.response,
+        sigma=found.sigma * units.response,
         level=level,
         correction=correction,
+        hypotheses=hypotheses,
+        assumption=sampling.assumption,
         feature_names=units.names,
-        least_squares=is_full,
+        least_squares=found.least_squares,
         timed_out=timed_out,
     )
+
+
+def _sampling(task: Task, groups: Any, robust: bool, sigma: float | None) -> Sampling:
+    rows = task.data.design.rows
+    known = None if sigma is None else as_number(sigma, "sigma", positive=True) / task.data.units.response
+    numbers = None if groups is None else group_numbers(groups, rows.shares.size)
+    sampling = Sampling(rows, numbers, robust and known is None, known)
+    if groups is not None and not sampling.robust:
+        raise ValueError("groups cannot go with sigma or robust=False, which assume independent rows.")
+    if groups is not None and sampling.units < 3:
+        raise ValueError("groups must have at least 3 labels to show how the noise varies between them.")
+    return sampling
+
+
+class _Estimates:
+    """Estimates, standard errors and degrees of freedom in the solvers' units: NaN and infinite if none."""
+
+    def __init__(
+        self, task: Task, tested: Indices, sampling: Sampling, settings: Settings, n_jobs: int | None
+    ) -> None:
+        self.values = np.full(tested.size, np.nan)
+        self.errors, self.freedom = np.full((2, 2, tested.size), np.inf)  # a row for each of two tests
+        self.sigma, self.least_squares = sampling.sigma or math.nan, False
+        equalities, waiting = Equalities(task), np.ones(task.data.design.shape[1], dtype=bool)
+        # Without least squares, a feature that an equation eliminates waits for a round that leaves it free.
+        while waiting[tested].any():
+            design, free, expansion, origin = equalities.eliminate(spared=waiting)
+            self.least_squares, entries = has_enough_rows(design, sampling), np.diff(expansion.indptr)
+            ready = waiting & (self.least_squares | (entries <= 1))
+            if not ready.any() or settings.deadline.expired:
+                break
+            waiting &= ~ready
+            fixed = entries[tested] == 0
+            self.values[fixed], self.errors[:, fixed] = origin[tested[fixed]], 0.0
+            if not (places := np.flatnonzero(ready[tested] & ~fixed)).size:
+                continue
+            target = task.data.target - task.data.design.product(origin)
+            forced = np.flatnonzero(forced_features(task)[free])
+            route = (
+                FullModel(design, target, sampling)
+                if self.least_squares
+                else Scores(design, target, sampling, forced, tested.size, settings, n_jobs)
+            )
+            self.sigma = route.noise.sigma if math.isnan(self.sigma) else self.sigma
+            for rows, scores in route.scores(expansion[tested[places]]):
+                if settings.deadline.expired:
+                    break
+                self.values[places[rows]] = origin[tested[places[rows]]] + target @ scores
+                self.errors[:, places[rows]], self.freedom[:, places[rows]] = route.noise.errors(scores)

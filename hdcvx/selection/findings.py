@@ -17,9 +17,10 @@ from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
 from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.slope import Slope
-from hdcvx.penalties.l1 import L1
 from hdcvx.selection.debiasing import Inference
+from hdcvx.selection.equalities import Equalities
 from hdcvx.selection.fitted_task import task_of
+from hdcvx.selection.ladder import forced_features
 from hdcvx.selection.path_result import with_subgradient
 from hdcvx.selection.stability import Stability
 
@@ -34,7 +35,8 @@ class Findings(Displayed):
     Attributes:
         features: Positions: the selected by standardised size, then the others by slack.
         coef: The fit's coefficient.
-        refit: Least squares on the support, without penalty, bounds or constraints. NaN if it is not unique.
+        refit: Least squares on the support, under the linear equality constraints but no others, and
+            without a penalty. NaN if it is not unique.
         slack: By how much |z| may grow before the feature enters, as a share of its limit. Zero on the
             support, and NaN for best subset, which has no such limit.
         rivals: The position of the unselected feature most correlated with this one, or −1 if there is none.
@@ -169,24 +171,26 @@ def _require_matching(stability: Any, inference: Any, names: Names, d: int) -> N
 def _refit(task: Task, support: Indices) -> Floats:
     design, coef = task.data.design, np.zeros(task.data.design.shape[1])
     require_dense((design.shape[0], support.size), "the least-squares refit", "Use a sparser fit.")
-    space = ColumnSpace(design.columns(support))
-    unique = space.rank == support.size
-    coef[support] = task.data.units.to_user(space.solve(task.data.target), support) if unique else np.nan
+    columns, (origin, ways) = design.columns(support), Equalities(task).solutions_on(support)
+    space = ColumnSpace(columns @ ways)
+    x = origin + ways @ space.solve(task.data.target - columns @ origin)
+    coef[support] = task.data.units.to_user(x, support) if space.rank == ways.shape[1] else np.nan
     return coef
 
 
 def _slack(fit: Fit, task: Task) -> Floats:
-    penalty, z = task.program.penalty, fit.subgradient
-    if isinstance(fit.model, BestSubset):
+    model, z, penalised = fit.model, fit.subgradient, ~forced_features(task)
+    if isinstance(model, BestSubset):
         return np.full(z.size, np.nan)
-    slack, outside = np.zeros(z.size), np.flatnonzero((fit.coef == 0) & (penalty.weights > 0))
-    if isinstance(penalty, L1):
-        terms = penalty.coordinates(outside)  # a bound at zero closes one of the two ways in
-        up = np.where(terms.upper > 0, 1 - z[outside], np.inf)
-        slack[outside] = np.minimum(up, np.where(terms.lower < 0, 1 + z[outside], np.inf))
-    elif isinstance(fit.model, Slope) and outside.size:
+    slack, outside = np.zeros(z.size), np.flatnonzero((fit.coef == 0) & penalised)
+    if not isinstance(model, Slope):
+        given = task.data.units.per_feature  # a bound at zero closes one of the two ways in
+        up = np.where(given(getattr(model, "upper", None), np.inf, "upper") > 0, 1 - z, np.inf)
+        down = np.where(given(getattr(model, "lower", None), -np.inf, "lower") < 0, 1 + z, np.inf)
+        slack[outside] = np.minimum(up, down)[outside]
+    elif outside.size:
         outside = outside[np.argsort(-np.abs(z[outside]), kind="stable")]
-        limits = fit.model.rank_weights(int(np.count_nonzero(penalty.weights)))[-outside.size :]
+        limits = model.rank_weights(int(penalised.sum()))[-outside.size :]
         slack[outside] = _sorted_slack(np.abs(z[outside]), limits) / (limits[0] or 1.0)
     return slack.clip(0.0)
 

@@ -1,52 +1,90 @@
 """Least squares on every column, whose intervals need no sparsity when rows clearly outnumber columns."""
 
-import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
-from hdcvx.base.arrays import Floats, Indices, norm
-from hdcvx.base.interrupts import interruptible
-from hdcvx.fitting.task import Task
+from hdcvx.base.arrays import EPS, Floats, Indices
+from hdcvx.base.limits import require_dense
+from hdcvx.data.design import Design
+from hdcvx.selection.noise import Noise, Sampling
 
 _MOST_COLUMNS_PER_ROW = 0.8  # at which the intervals are √5 times as wide as with few columns
 _MOST_COLUMNS = 3000  # past which the decomposition takes too long
-_NULL = 1e-13  # of the largest eigenvalue
-_TOUCHED = 1e-10  # a feature's squared loading on the null space, above which it is not identifiable
+_RESOLVED = 1e-8  # of the Gram matrix's largest eigenvalue: those above it have eight good digits
+_NULL = 16 * EPS  # of the largest singular value
+_CHUNK_ENTRIES = 1 << 20
 
 
-def has_enough_rows(task: Task) -> bool:
-    d = np.count_nonzero(task.data.design.norms)
-    return bool(0 < d <= min(_MOST_COLUMNS_PER_ROW * task.data.units.sample_size, _MOST_COLUMNS))
-
-
-def residual_freedom(task: Task, rank: int, residual_norm: float) -> float:
-    """The degrees of freedom left for estimating the noise, of which there must be some."""
-    freedom = task.data.units.sample_size - rank - task.model.fit_intercept
-    if freedom < 1 or residual_norm < 1e-12:
-        raise ValueError("y is fitted exactly, so the noise cannot be estimated. Pass sigma, or more rows.")
-    return freedom
+def has_enough_rows(design: Design, sampling: Sampling) -> bool:
+    return bool(
+        0 < np.count_nonzero(design.norms) <= min(_MOST_COLUMNS_PER_ROW * sampling.size, _MOST_COLUMNS)
+    )
 
 
 class FullModel:
-    """The same attributes and estimates as `Scores`. Under Gaussian noise the t intervals are exact."""
+    """Holds a matrix W for which the columns of AW are an orthonormal basis of the span of A.
 
-    def __init__(self, task: Task, sigma: float | None) -> None:
-        design, target, n = task.data.design, task.data.target, task.data.units.sample_size
-        varying, block = np.flatnonzero(design.norms), design.block()
-        block.add(varying)
-        gram = block.gram()[: varying.size, : varying.size]
-        values, vectors = interruptible(lambda: np.linalg.eigh(gram), 5 * varying.size**3)
-        kept = values > _NULL * values[-1]
-        root, coef = vectors[:, kept] / np.sqrt(values[kept]), np.zeros(varying.size)
-        for _ in range(3):  # refinement wins back the digits that the Gram matrix loses
-            coef += root @ (block.correlate(target - block.product(coef)) @ root)
-        misfit = norm(target - block.product(coef))
-        self.freedom = math.inf if sigma else residual_freedom(task, int(kept.sum()), misfit)
-        self.sigma = sigma or misfit * (n / self.freedom) ** 0.5
-        known = (vectors[:, ~kept] ** 2).sum(axis=1) < _TOUCHED
-        self._estimates, self._errors = np.full(design.shape[1], np.nan), np.full(design.shape[1], np.inf)
-        self._estimates[varying[known]] = coef[known]
-        self._errors[varying[known]] = self.sigma * np.sqrt((root[known] ** 2).sum(axis=1) / n)
+    The Gram matrix gives most of W cheaply, also for a sparse A. But squaring loses the directions in
+    which A is small, such as the difference of two timestamps, so those are measured again on A itself.
+    """
 
-    def estimates(self, features: Indices, n_jobs: int | None) -> tuple[Floats, Floats]:
-        return self._estimates[features], self._errors[features]
+    def __init__(self, design: Design, target: Floats, sampling: Sampling) -> None:
+        self._varying, self._block = np.flatnonzero(design.norms), design.block()
+        self._width, count = max(_CHUNK_ENTRIES // design.shape[0], 64), self._varying.size
+        self._block.add(self._varying)
+        gram = self._block.gram()[:count, :count]
+        size = float(np.linalg.norm(gram, 1))  # at least the largest eigenvalue
+        self._least, (self._large, unresolved) = _NULL * size**0.5, _inverse_root(gram, size)
+        self._small, self._small_basis, self._null = self._measure(unresolved, design.shape[0])
+        residual = target
+        for _ in range(2):
+            residual = residual - self._small_basis @ (residual @ self._small_basis)
+            residual -= self._block.product(self._fit(residual))
+        self.noise = Noise(sampling, residual, count - self._null.shape[1], self._basis())
+
+    def _fit(self, vector: Floats) -> Floats:
+        """The coefficients of least squares within the resolved directions."""
+        return self._large @ (self._block.correlate(vector) @ self._large)
+
+    def _measure(self, directions: Floats, n: int) -> tuple[Floats, Floats, Floats]:
+        """The part of W among these directions, its image under A, and the null space."""
+        require_dense((n, directions.shape[1]), "resolving dependent columns", "Drop the redundant ones.")
+        images = np.zeros((max(n, directions.shape[1]), directions.shape[1]))
+        for direction, image in zip(directions.T, images.T, strict=True):
+            direction -= self._fit(self._block.product(direction))
+            image[:n] = self._block.product(direction)
+            image[:n] -= self._block.product(self._fit(image[:n].copy()))
+        left, values, right = np.linalg.svd(images, full_matrices=False)
+        kept, directions = values > self._least, directions @ right.T
+        return directions[:, kept] / values[kept], left[:n, kept], directions[:, ~kept]
+
+    def _basis(self) -> Iterator[Floats]:
+        yield self._small_basis
+        for start in range(0, self._large.shape[1], self._width):
+            yield self._block.product(self._large.T[start : start + self._width]).T
+
+    def scores(self, wanted: Any) -> Iterator[tuple[Indices, Floats]]:
+        """Some rows c of a sparse matrix at a time, and for each the z with which z'y estimates c'x."""
+        inside = wanted[:, self._varying]
+        large, small, null = (inside @ part for part in (self._large, self._small, self._null))
+        # Rounding in A moves a null vector's entry by up to its own size times the length of that row of W.
+        lengths = np.hypot(np.linalg.norm(large, axis=1), np.linalg.norm(small, axis=1))
+        known = np.linalg.norm(null, axis=1) <= 4 * self._least * lengths
+        rows = np.flatnonzero(known & (np.diff(inside.indptr) == np.diff(wanted.indptr)))
+        for start in range(0, rows.size, self._width):
+            chunk = rows[start : start + self._width]
+            scores = self._block.product(large[chunk] @ self._large.T).T
+            yield chunk, scores + self._small_basis @ small[chunk].T if small.size else scores
+
+
+def _inverse_root(gram: Floats, size: float) -> tuple[Floats, Floats]:
+    """A W with W'·gram·W = I for the directions that the Gram matrix resolves, and the other directions."""
+    factor, failed = lapack.dpotrf(gram)
+    if not failed and lapack.dpocon(factor, size)[0] > _RESOLVED:  # many times quicker than eigenvectors
+        return lapack.dtrtri(factor)[0], gram[:, :0]
+    values, vectors = np.linalg.eigh(gram)
+    resolved = values > _RESOLVED * size
+    return vectors[:, resolved] / np.sqrt(values[resolved]), vectors[:, ~resolved]

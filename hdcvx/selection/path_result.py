@@ -89,7 +89,7 @@ class Segment:
 
 def with_subgradient(fit: Fit, task: Task) -> Fit:
     """The fit, with any subgradient that its path could not give, from the task on its data."""
-    if _NO_SUBGRADIENT not in fit.notes:
+    if not np.isnan(fit.subgradient).any():
         return fit
     settings = Settings(start=task.data.units.from_user(fit.coef))
     return replace(fit, subgradient=task.fit(task.solve(settings), settings).subgradient)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -65,7 +67,7 @@ def test_a_bound_at_zero_leaves_one_way_in():
         hd.SqrtLasso(),
         hd.BestSubset(2),
         hd.BasisPursuit(noise=6.0),
-        hd.Lasso(0.3, constraints=lambda theta: [cp.sum(theta) == 0]),
+        hd.Lasso(0.3, constraints=lambda theta: [cp.sum(theta) == -1]),
     ],
     ids=repr,
 )
@@ -85,3 +87,26 @@ def test_no_rival_and_no_unique_refit():
 def test_correlations_are_centred_without_an_intercept_too():
     found = hd.findings(hd.solve(hd.Lasso(50.0, fit_intercept=False), X + 5, y), X + 5, y, features=[0])
     assert found.rival_correlations[0] == pytest.approx(np.corrcoef(X.T)[0, 9])
+
+
+@pytest.mark.parametrize("total", [0.0, 2.0])
+def test_the_refit_keeps_the_equalities(total):
+    fit = hd.solve(hd.Lasso(0.1, constraints=lambda theta: [cp.sum(theta) == total]), X, y)
+    first, *rest = fit.support
+    ratios = np.c_[X[:, rest] - X[:, [first]], np.ones(60)]
+    expected = np.linalg.lstsq(ratios, y - total * X[:, first])[0][:-1]
+    refit = hd.findings(fit, X, y).to_frame().refit
+    np.testing.assert_allclose(refit[fit.support], np.r_[total - expected.sum(), expected])
+
+
+@pytest.mark.parametrize(
+    "model", [hd.Lasso(), hd.Slope(), hd.Lasso(constraints=lambda theta: [cp.sum(theta) == 0])], ids=repr
+)
+def test_a_fit_without_its_subgradient_gives_the_same_rows(model):
+    fit = hd.path(model, X, y, lams=[1.0, 0.3])[1]
+    expected = hd.findings(fit, X, y)
+    found = hd.findings(replace(fit, subgradient=np.full(15, np.nan)), X, y)
+    assert (
+        found.features.tolist() == expected.features.tolist() and found.features.size == fit.support.size + 3
+    )
+    np.testing.assert_allclose(found.slack, expected.slack, atol=1e-6)
