@@ -1,9 +1,12 @@
 from . import graphs as graphs
+from . import losses as losses
+from . import penalties as penalties
 from . import plot as plot
 from . import sklearn as sklearn
 from . import theory as theory
 from .base.errors import ConvergenceWarning as ConvergenceWarning
 from .base.errors import InfeasibleError as InfeasibleError
+from .base.errors import NoMinimiserError as NoMinimiserError
 from .base.errors import TooLargeError as TooLargeError
 from .certificates.certificate import Certificate as Certificate
 from .certificates.verdict import Check as Check
@@ -21,8 +24,10 @@ from .graphs.graph import graph as graph
 from .graphs.graph import graph_path as graph_path
 from .models.basis_pursuit import BasisPursuit as BasisPursuit
 from .models.best_subset import BestSubset as BestSubset
+from .models.group_lasso import GroupLasso as GroupLasso
 from .models.lasso import Lasso as Lasso
 from .models.model import Model as Model
+from .models.norm_model import NormModel as NormModel
 from .models.slope import Slope as Slope
 from .models.sqrt_lasso import SqrtLasso as SqrtLasso
 from .recovery import conditions as conditions

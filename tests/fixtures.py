@@ -37,8 +37,8 @@ def real(name):
 
 
 @cache
-def answers():
-    return read_json(data_folder() / "answers.json")
+def answers(name="answers"):
+    return read_json(data_folder() / f"{name}.json")
 
 
 def standardised(X):

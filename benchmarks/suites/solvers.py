@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import hdcvx as hd
 from benchmarks.estimators import NAMES, instance
 from benchmarks.harness import Cell, Peer, Skipped
-from hdcvx.solvers.conic import UnsuitableSolverError, installed_solvers
+from hdcvx.base.conic import UnsuitableSolverError, installed_solvers
 
 SOLVERS = ("CLARABEL", "SCS", "ECOS", "HIGHS", "SCIP")
 SHAPES = {"smoke": [(30, 40)], "quick": [(50, 200)], "full": [(50, 200), (200, 5000)]}

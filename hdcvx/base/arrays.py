@@ -1,5 +1,7 @@
 """Names for the arrays that travel between layers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,3 +39,16 @@ def largest(scores: Floats, count: int) -> Indices:
     if count >= scores.size:
         return np.arange(scores.size)
     return np.argpartition(scores, -count)[-count:] if count > 0 else NO_INDICES
+
+
+def descending(scores: Floats, among: Mask) -> Indices:
+    """Some positions, from the largest score to the least."""
+    positions = np.flatnonzero(among)
+    return positions[np.argsort(-scores[positions], kind="stable")]
+
+
+def scattered(values: Any, positions: Indices, size: int) -> Floats:
+    """A vector that has these values at these positions, and zeros elsewhere."""
+    vector = np.zeros(size)
+    vector[positions] = values
+    return vector

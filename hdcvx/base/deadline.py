@@ -1,24 +1,12 @@
-"""A time limit that several steps share.
-
-Solvers look at their `Deadline` between iterations, and stop at their best point. A single step can be long
-too: a factorisation, or an operator's columns. Those call `check_time`, which raises `OutOfTime` within a
-block that has said that it can cope, by `Deadline.enforced`.
-"""
+"""A time limit that several steps share. Each step is bounded, and the deadline is checked between them."""
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from hdcvx.base.compiled import CLOCK
 
-GRACE = 0.3  # seconds past a deadline, in which a step that has begun may still end
-
-
-class OutOfTime(Exception):
-    """Ends a long step. What was found and proved before it still holds."""
+GRACE = 0.3  # seconds by which a short step may pass a deadline
 
 
 class Deadline:
@@ -40,7 +28,7 @@ class Deadline:
 
     @property
     def expired(self) -> bool:
-        return CLOCK.now() >= self._end
+        return self._end < math.inf and CLOCK.now() >= self._end
 
     def delayed(self, seconds: float) -> "Deadline":
         """This deadline moved back, which unlike a new one may also have passed."""
@@ -48,24 +36,9 @@ class Deadline:
         later._end = self._end + seconds
         return later
 
-    @contextmanager
-    def enforced(self) -> Iterator[None]:
-        """Within this block, and in this thread, long steps keep to this deadline and to no other."""
-        token = _ENFORCED.set(self)
-        try:
-            yield
-        finally:
-            _ENFORCED.reset(token)
-
-
-_ENFORCED: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
-
-
-def check_time(grace: bool = True) -> None:
-    """Raise `OutOfTime` if the deadline that is being enforced has passed, and with it any grace."""
-    deadline = _ENFORCED.get()
-    if deadline is not None and deadline.expired and (not grace or deadline.delayed(GRACE).expired):
-        raise OutOfTime
+    def allows(self, seconds: float) -> bool:
+        """Whether to begin a step that is expected to take this long, and cannot be cut short."""
+        return seconds <= GRACE or not self.expired
 
 
 def _ending_at(timestamp: float) -> Deadline:

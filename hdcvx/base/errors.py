@@ -18,6 +18,18 @@ class InfeasibleError(ValueError):
         self.proof = proof
 
 
+class NoMinimiserError(ValueError):
+    """The objective falls for ever along some direction, as when unpenalised features separate two classes.
+
+    Attributes:
+        proof: That direction, as a pair of the coefficients' part and the intercept's.
+    """
+
+    def __init__(self, message: str, proof: Any = None) -> None:
+        super().__init__(message)
+        self.proof = proof
+
+
 class TooLargeError(ValueError):
     """The work asked for is past a stated limit. The message gives the limit and a remedy."""
 

@@ -7,31 +7,26 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, norm
-from hdcvx.base.deadline import OutOfTime
+from hdcvx.base.deadline import Deadline
 from hdcvx.base.limits import require_dense
-from hdcvx.data.least_squares import ColumnSpace
-from hdcvx.models.program import Program
+from hdcvx.certificates.rounding import LARGEST_SIZE, Allowance, rounding_of
+from hdcvx.program import Problem
 
-# Coefficients beyond this size cancel each other, and must not buy themselves a wider allowance.
-_LARGEST_EXCUSED = 300.0
-# Nor must a dual point, which can grow for nothing where the rows are dependent.
-_STRONGEST_EXCUSED = 1e4
 _FEASIBLE = 2e-12  # whatever the tolerance
 
 
 @dataclass(frozen=True, slots=True)
-class Bound:
-    """A point and what is proved about it, in the solvers' units.
+class PrimalDual:
+    """A primal point, a dual point, and what they prove, in the solvers' units.
 
     Attributes:
-        x: The primal point.
-        objective: Its objective.
+        objective: The objective at x.
         lower: A lower bound on the optimum, proved by scale·dual and scale·multipliers.
         floor: The gap that rounding alone can cause.
         infeasibility: How far x is from feasible, free of units.
-        residual_norm: ‖b − Ax‖.
-        correlation: A'dual, less the pull of the constraints.
+        correlation: A'dual, less the force of the constraints.
         scale: The factor that makes the dual point feasible.
+        intercept: The one that the loss chose, beyond any that centring y has taken out.
     """
 
     x: Floats
@@ -44,6 +39,7 @@ class Bound:
     multipliers: Any
     correlation: Floats
     scale: float
+    intercept: float
 
     @property
     def gap(self) -> float:
@@ -55,15 +51,15 @@ class Bound:
         feasible = self.infeasibility <= max(tol, _FEASIBLE)
         return feasible and abs(self.objective - self.lower) <= allowed < math.inf
 
-    def is_fragile(self, tol: float) -> bool:
+    def has_huge_dual(self, tol: float) -> bool:
         """Whether the dual point is so large that its rounding, at some other x, could pass for `tol`."""
-        return rounding_of(_LARGEST_EXCUSED) * self.scale * norm(self.dual) > tol * self.objective
+        return bool(rounding_of(LARGEST_SIZE) * self.scale * norm(self.dual) > tol * self.objective)
 
-    def raised_to(self, lower: float) -> "Bound":
+    def raised_to(self, lower: float) -> "PrimalDual":
         """With a lower bound that a search reported, as far as cancelling coefficients let it be believed."""
         size = float(np.abs(self.x).sum())
-        doubt = EPS * size * (self.residual_norm + EPS * size) if size > _LARGEST_EXCUSED else 0.0
-        lower = min(lower, self.objective - doubt)
+        error = EPS * size * (self.residual_norm + EPS * size) if size > LARGEST_SIZE else 0.0
+        lower = min(lower, self.objective - error)
         return self if lower <= self.lower else replace(self, lower=lower)
 
     @property
@@ -74,117 +70,120 @@ class Bound:
         ratio = distance / (self.objective + self.floor or 1.0)
         return ratio * (1 + 1e-3 * self.residual_norm) + 1e3 * self.infeasibility
 
+    def or_better(self, other: "PrimalDual | None") -> "PrimalDual":
+        return self if other is None or self.error < other.error else other
+
 
 def relative_gap(gap: float, objective: float, floor: float, tol: float) -> float:
     """Scaled so that it is at most `tol` exactly when the gap is closed, rounding floor included."""
     return gap / ((objective + floor / tol) or 1.0)
 
 
-def rounding_of(size: float) -> float:
-    """A bound on the rounding error in b − Ax, when x has this ℓ1 norm."""
-    return 8 * EPS * (1 + size)
-
-
 def assess(
-    program: Program,
+    problem: Problem,
     x: Floats,
-    dual: Floats,
+    dual: Floats | None = None,
     multipliers: Any = None,
     *,
-    residual: Floats | None = None,
+    fitted: Floats | None = None,
     correlation: Floats | None = None,
-) -> Bound:
-    """Repair any dual point until it is feasible, and bound the optimum with it.
+    has_intercept: bool = False,
+    deadline: Deadline | None = None,
+) -> PrimalDual:
+    """Repair any dual point u until it is feasible, and bound the optimum with it. By weak duality,
 
-    A caller that has already computed b − Ax or A'dual from the data may pass it.
+        loss(Ax) + penalty(x)  ≥  −loss*(−u) − penalty*(A'u − force) − support value.
+
+    By default u is the one that goes with x. A caller that has computed Ax or A'u from the data may pass
+    it, and Ax may hold an intercept. After the deadline, a repair that would take long is not made.
     """
-    design, loss, penalty, constraints = program.design, program.loss, program.penalty, program.constraints
-    residual_norm = norm(program.residual(x) if residual is None else residual)
-    objective = loss.value(residual_norm) + penalty.value(x)
-    size = float(np.abs(x).sum())
-    rounding = rounding_of(min(size, _LARGEST_EXCUSED))
-    infeasibility = loss.infeasibility(residual_norm)
-    if residual_norm < 1e-3 and not program.target.any():  # a flat y has no size to be relative to
-        fitted = float(np.abs(x) @ design.norms)
-        rounding, infeasibility = rounding * fitted / (1 + size), infeasibility / (min(fitted, 1.0) or 1.0)
-    sensitivity = loss.sensitivity(residual_norm + rounding)
+    design, loss, penalty, constraints = problem.design, problem.loss, problem.penalty, problem.constraints
+    fitted = design.product(x) if fitted is None else fitted
+    misfit, residual_norm, intercept = loss.evaluate(fitted, has_intercept)
+    objective, allowance = misfit + penalty.value(x), Allowance(problem, x, residual_norm)
+
+    infeasibility = loss.infeasibility(residual_norm) / allowance.unit
     if (inside := penalty.project(x)) is not x:
         infeasibility += float((np.abs(x - inside) / (1 + np.abs(inside))).max())
     if constraints is not None:
         infeasibility += constraints.violation(x, multipliers)[0]
 
-    if correlation is None:
-        correlation = design.correlate(dual)
-    if constraints is None or multipliers is None:
+    given = loss.dual_guess(fitted) if dual is None else dual
+    dual = loss.into_domain(given)
+    correlation = correlation if correlation is not None and dual is given else design.correlate(dual)
+    if constraints is not None and multipliers is not None:
+        dual, multipliers, correlation, sure, support = _with_multipliers(
+            problem, x, dual, multipliers, correlation, deadline
+        )
+    else:
         free = penalty.unpenalised(x)
         if free.size and np.abs(correlation[free]).max() > design.rounding * norm(dual):
-            is_zero = objective <= rounding * sensitivity
-            dual = np.zeros_like(dual) if is_zero else _balanced(program, dual, free, None)
+            dual = 0 * dual if allowance.hides(objective) else _balanced(problem, dual, free, None, deadline)
             correlation = design.correlate(dual)
-        sure, toll = correlation, 0.0
-    else:
-        dual, multipliers, correlation, sure, toll = _priced(program, x, dual, multipliers, correlation)
+        sure, support = correlation, 0.0
 
-    dual_norm = norm(dual)
-    slack = design.rounding * dual_norm
-    scale, cost = penalty.conjugate(sure, slack, loss.largest_scale(dual_norm))
-    lower = scale * (float(dual.dot(program.target)) - toll) - loss.conjugate(scale * dual_norm) - cost
-    excused = scale * slack * min(size, _LARGEST_EXCUSED)  # what the slack can have added to the bound
-    lower -= excused
-    if not lower > 0:  # no objective is negative, which the zero dual point proves
-        lower = scale = 0.0
-    force = scale * dual_norm
-    share = (
-        1.0 if force <= _STRONGEST_EXCUSED * sensitivity else _excusable_share(program, x, rounding, force)
-    )
-    floor = rounding * sensitivity + share * (rounding * force + excused * bool(scale))
-    if size > _LARGEST_EXCUSED:  # the objective and the bound are then uncertain, and the gap must cover that
-        lower = max(min(lower, objective) - EPS * size * max(sensitivity, force), 0.0)
-        objective = max(objective, EPS * size * sensitivity)
-    return Bound(
-        x, objective, lower, floor, infeasibility, residual_norm, dual, multipliers, correlation, scale
+    size = norm(dual)
+    scale, conjugate = penalty.conjugate(x, sure, design.rounding * size, loss.largest_scale(size))
+    lower = loss.dual_objective(dual, scale) - conjugate - scale * support
+    objective, lower, floor = allowance.settle(objective, lower, scale * size)
+    scale = scale if lower else 0.0
+    return PrimalDual(
+        x,
+        objective,
+        lower,
+        floor,
+        infeasibility,
+        residual_norm,
+        dual,
+        multipliers,
+        correlation,
+        scale,
+        intercept,
     )
 
 
-def _excusable_share(program: Program, x: Floats, rounding: float, force: float) -> float:
-    """How much of a dual point's norm the penalty's slope can call for, where x is more than rounding."""
-    weights = program.penalty.weights[np.abs(x) > rounding]
-    slope = program.penalty.level * float(weights.max(initial=0.0))
-    return min(_STRONGEST_EXCUSED * slope / force, 1.0)
-
-
-def _priced(
-    program: Program, x: Floats, dual: Floats, multipliers: Any, correlation: Floats
+def _with_multipliers(
+    problem: Problem,
+    x: Floats,
+    dual: Floats,
+    multipliers: Any,
+    correlation: Floats,
+    deadline: Deadline | None,
 ) -> tuple[Floats, Any, Floats, Floats, float]:
-    """The repaired dual point and multipliers; A'dual less their pull; that less its rounding; their toll.
+    """The repaired dual point and multipliers, A'u less their force, and that less its rounding.
 
-    The toll pays for the pull's rounding, since multipliers can be huge where a set has no interior.
+    Last is the support value, which pays for that rounding: multipliers can be huge where a set has
+    no interior.
     """
-    constraints, design = program.constraints, program.design
-    assert constraints is not None
-    free, resting = program.penalty.unpenalised(x), x == 0
-    resting[free] = True
+    constraints, design = problem.constraint_set, problem.design
+    free, unmoved = problem.penalty.unpenalised(x), x == 0
+    unmoved[free] = True
     for is_repaired in (False, True):
         if constraints.bounds.is_bound.any():
-            excess = correlation - constraints.price(multipliers)[0]
-            multipliers = constraints.absorb(multipliers, x, excess, resting)
-        (pull, toll), doubt = constraints.price(multipliers), constraints.form.pull_rounding(multipliers.z)
-        net = correlation - pull
-        sure = net - net.clip(-doubt, doubt)
+            excess = correlation - constraints.support(multipliers)[0]
+            multipliers = constraints.absorb(multipliers, x, excess, unmoved)
+        (force, support), error = (
+            constraints.support(multipliers),
+            constraints.form.force_error(multipliers.z),
+        )
+        net = correlation - force
+        sure = net - net.clip(-error, error)
         if is_repaired or np.abs(sure[free]).max(initial=0.0) <= design.rounding * norm(dual):
             break
-        dual = _balanced(program, dual, free[~constraints.bounds.holds(x)[free] | (sure[free] != 0)], pull)
+        dual = _balanced(
+            problem, dual, free[~constraints.bounds.holds(x)[free] | (sure[free] != 0)], force, deadline
+        )
         correlation = design.correlate(dual)
-    return dual, multipliers, net, sure, toll + 2 * float(doubt @ np.abs(x))
+    return dual, multipliers, net, sure, support + 2 * float(error @ np.abs(x))
 
 
-def _balanced(program: Program, dual: Floats, free: Indices, pull: Floats | None) -> Floats:
-    """The nearest dual point whose correlation with the unpenalised columns equals the constraints' pull."""
+def _balanced(
+    problem: Problem, dual: Floats, free: Indices, force: Floats | None, deadline: Deadline | None
+) -> Floats:
+    """A nearby dual point whose correlation with the unpenalised columns equals the constraints' force."""
     shape = dual.size, free.size
     require_dense(shape, "projecting on the unpenalised columns", "Give them a small positive weight.")
-    try:
-        space = ColumnSpace(program.design.columns(free))
-    except OutOfTime:  # the zero dual point needs no projection
-        return np.zeros_like(dual)
-    dual = space.project_out(dual)
-    return dual if pull is None else dual + space.lift(pull[free])
+    if deadline is not None and not deadline.allows(problem.design.factoring_seconds(free.size)):
+        return np.zeros_like(dual)  # which needs no projection
+    wanted = None if force is None else force[free]
+    return problem.loss.with_correlations(dual, problem.design.columns(free), wanted)

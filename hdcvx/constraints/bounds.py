@@ -53,7 +53,7 @@ class Bounds:
         return (x == self.lower.limits) | (x == self.upper.limits)
 
     def absorb(self, z: Floats, at_lower: Mask, at_upper: Mask, excess: Floats) -> Floats:
-        """Multipliers whose pull on these features is greater by `excess`, as far as their signs allow."""
+        """Multipliers whose force on these features is greater by `excess`, as far as their signs allow."""
         below, above = at_lower.nonzero()[0], at_upper.nonzero()[0]
         z, wanted = z.copy(), excess.copy()
         for side, features in ((self.lower, below), (self.upper, above)):

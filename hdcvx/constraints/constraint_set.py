@@ -1,14 +1,12 @@
 """The user's constraints, as a set of points in the solvers' units."""
 
-import warnings
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, Mask
-from hdcvx.base.lock import LOCK
+from hdcvx.base.conic import LOCK, run
 from hdcvx.data.units import Units
 
 if TYPE_CHECKING:  # these import SciPy's sparse matrices, which a fit without constraints does not need
@@ -24,15 +22,22 @@ _NEARLY_FEASIBLE = 1e-9
 class ConstraintSet:
     """Wraps a function from the coefficient expression, in the user's units, to CVXPY constraints."""
 
-    def __init__(self, function: Callable[[Any], Any], units: Units) -> None:
-        self.function, self.units = function, units
+    def __init__(self, function: Any, units: Units, box: tuple[Floats, Floats] | None = None) -> None:
+        """A `box` holds the model's own bounds, which follow the user's constraints and report nothing."""
+        self.function, self.units, self._box = function, units, box
         self._features: Indices | None = None
 
     @cached_property
     def _reading(self) -> "Reading":
         from hdcvx.constraints.reading import Reading
 
-        return Reading(self.function, self.units.response * self.units.factors)
+        return Reading(self._all_constraints, self.units.response * self.units.factors)
+
+    def _all_constraints(self, coef: Any) -> list[Any]:
+        from hdcvx.constraints.reading import checked_constraints
+
+        own = [] if self.function is None else checked_constraints(self.function, coef)
+        return own if self._box is None else [*own, coef >= self._box[0], coef <= self._box[1]]
 
     @cached_property
     def form(self) -> "ConicForm":
@@ -46,7 +51,7 @@ class ConstraintSet:
 
     def restrict(self, features: Indices) -> "ConstraintSet":
         """The constraints on these features, with the others at zero. Multipliers keep their meaning."""
-        other = ConstraintSet(self.function, self.units)
+        other = ConstraintSet(self.function, self.units, self._box)
         other._reading = self._reading
         other._features = features if self._features is None else self._features[features]
         return other
@@ -55,19 +60,17 @@ class ConstraintSet:
         """The constraints on a CVXPY expression of all the features, in the solvers' units."""
         import cvxpy as cp
 
-        from hdcvx.constraints.reading import checked_constraints
+        return self._all_constraints(cp.multiply(self.units.response * self.units.factors, x))
 
-        return checked_constraints(self.function, cp.multiply(self.units.response * self.units.factors, x))
-
-    def price(self, multipliers: "Multipliers") -> tuple[Floats, float]:
-        """A pull v and a toll with v'x ≤ toll for every feasible x, verified from the multipliers."""
+    def support(self, multipliers: "Multipliers") -> tuple[Floats, float]:
+        """A force v and a value with v'x ≤ value for every feasible x, verified from the multipliers."""
         form = self.form
         z = form.cones.into_dual(multipliers.z)
         terms, imbalance = form.offset * z, self._imbalance(z)
-        toll = float(terms.sum() + 4 * EPS * np.abs(terms).sum())
+        value = float(terms.sum() + 4 * EPS * np.abs(terms).sum())
         if imbalance.max(initial=0.0) > _NEARLY_BALANCED * np.abs(z).max():
-            toll = np.inf
-        return form.pull(z), toll + float(imbalance @ (1 + 2 * np.abs(multipliers.auxiliary)))
+            value = np.inf
+        return form.force(z), value + float(imbalance @ (1 + 2 * np.abs(multipliers.auxiliary)))
 
     def _imbalance(self, z: Floats) -> Floats:
         """|H'z|, wherever that is more than rounding."""
@@ -105,14 +108,10 @@ class ConstraintSet:
         import cvxpy as cp
 
         tight = dict.fromkeys(("tol_feas", "tol_gap_abs", "tol_gap_rel"), 1e-12)
-        with LOCK, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with LOCK:
             statement = self._reading.form.cvxpy(x, elastic=True)
             problem = cp.Problem(cp.Minimize(statement.distance), statement.constraints)
-            try:
-                problem.solve("CLARABEL", canon_backend="SCIPY", max_threads=1, **tight)
-            except cp.SolverError:  # any t gives a valid, if pessimistic, violation
-                return np.zeros(self.form.auxiliary.shape[1])
+            run(problem, "CLARABEL", defaults=tight)  # any t gives a valid, if pessimistic, violation
         return statement.multipliers().auxiliary
 
     def report(self, multipliers: "Multipliers | None", factor: float) -> tuple[Any, ...]:
@@ -120,14 +119,14 @@ class ConstraintSet:
 
         Each is None where the bound has used none.
         """
-        if multipliers is None:
-            return (None,) * len(self._reading.multipliers(self.form.no_multipliers().z))
-        return self._reading.multipliers(factor * self.form.cones.into_dual(multipliers.z))
+        z = (multipliers or self.form.no_multipliers()).z
+        found = self._reading.multipliers(factor * self.form.cones.into_dual(z))[: -2 if self._box else None]
+        return (None,) * len(found) if multipliers is None else found
 
-    def per_coefficient(self, pull: Floats) -> Floats:
-        """The pull on θ that equals this pull on x."""
+    def per_coefficient(self, force: Floats) -> Floats:
+        """The force on θ that equals this force on x."""
         factors = self.units.factors if self._features is None else self.units.factors[self._features]
-        return pull / factors / self.units.response
+        return force / factors / self.units.response
 
     def notes(self, multipliers: "Multipliers | None") -> tuple[str, ...]:
         """Sentences for the certificate: what was verified from the data, and what was not."""

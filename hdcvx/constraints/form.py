@@ -46,14 +46,14 @@ class ConicForm:
     def _transposed(self) -> Any:
         return self.features.T
 
-    def pull(self, z: Floats) -> Floats:
+    def force(self, z: Floats) -> Floats:
         return self._transposed @ z
 
     @cached_property
     def _magnitudes(self) -> Any:
         return abs(self._transposed)
 
-    def pull_rounding(self, z: Floats) -> Floats:
+    def force_error(self, z: Floats) -> Floats:
         return self._magnitudes @ (4 * EPS * np.abs(z))
 
     def slack(self, x: Floats, t: Floats) -> Floats:

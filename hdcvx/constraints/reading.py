@@ -1,6 +1,5 @@
 """From the user's function to a conic form, and from its multipliers back to the user's constraints."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdcvx.base.arrays import Floats
-from hdcvx.base.lock import LOCK
+from hdcvx.base.conic import LOCK
 from hdcvx.constraints.cones import Cones
 from hdcvx.constraints.form import row_sizes
 from hdcvx.constraints.scaling import equilibrate
@@ -84,10 +83,9 @@ class Reading:
         import cvxpy as cp
 
         self._factors, d = factors, factors.size
-        with LOCK, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with LOCK, np.errstate(all="ignore"):
             self._coef = cp.Variable(d, name="theta")
-            self._constraints = checked_constraints(function, self._coef)
+            self._constraints = function(self._coef)
             # The objective and the last row say nothing, and keep θ and the matrix from being empty.
             problem = cp.Problem(cp.Minimize(cp.sum(self._coef)), [*self._constraints, cp.Constant(0) <= 1])
             try:

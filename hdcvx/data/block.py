@@ -5,11 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices
-from hdcvx.base.interrupts import interruptible
 from hdcvx.base.limits import require_dense
 
 _SAMPLES_IN_CACHE = 2048
-_ENTRIES_PER_COPY = 4_000_000
 
 
 class Block:
@@ -30,6 +28,13 @@ class Block:
         self._stale = NO_INDICES
         self.is_coarse = False
 
+    @classmethod
+    def of(cls, features: Indices, columns: Floats) -> "Block":
+        """A block that holds these columns for these features."""
+        block = cls(lambda _: columns, len(columns))
+        block.add(features)
+        return block
+
     @property
     def size(self) -> int:
         return self.features.size
@@ -39,7 +44,7 @@ class Block:
         slots = np.concatenate([vacant, np.arange(self.size, self.size + features.size - vacant.size)])
         everything = np.concatenate([self.features, features[vacant.size :]])
         everything[vacant] = features[: vacant.size]
-        self._store(slots, everything)  # first, so that nothing has changed if it runs out of time
+        self._store(slots, everything)
         self.features = everything
         self._stale = np.union1d(self._stale, slots) if self._stale.size else np.sort(slots)
 
@@ -51,14 +56,8 @@ class Block:
             return
         if features.size > len(held := self._columns):
             self._columns = np.empty((grown(len(held), features.size), new.shape[1]))
-            self._copy(np.arange(len(held)), held)
-        self._copy(slots, new)
-
-    def _copy(self, slots: Indices, columns: Floats) -> None:
-        """In parts, since Ctrl-C is not seen during one assignment, and fresh memory can be slow."""
-        step = max(_ENTRIES_PER_COPY // columns.shape[1], 1)
-        for start in range(0, slots.size, step):
-            self._columns[slots[start : start + step]] = columns[start : start + step]
+            self._columns[: len(held)] = held
+        self._columns[slots] = new
 
     def dense(self) -> Floats:
         """The columns, samples by slots. Read them only."""
@@ -83,8 +82,7 @@ class Block:
         if not stale.size:
             return self._gram
         slots = slice(size) if stale.size == size else stale
-        operations = stale.size * size * self._columns.shape[1]
-        products = interruptible(lambda: self._inner_products(slots), operations)
+        products = self._inner_products(slots)
         if stale.size == size:
             self._gram = products
         else:

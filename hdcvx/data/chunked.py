@@ -126,12 +126,12 @@ def _merged_sums(upper: Floats, lower: Floats) -> Floats:
     first, second, cross, size, shifts, weight, response, _ = moved
     with np.errstate(invalid="ignore", over="ignore"):  # `moments_from_sums` names the entry at fault
         step = shifts - kept[4]
-        pull = weight * step
+        term = weight * step
         sums = [
-            first + pull,
-            second + (2 * first + pull) * step,
+            first + term,
+            second + (2 * first + term) * step,
             cross + response * step,
-            size + np.abs(pull),
+            size + np.abs(term),
         ]
         return np.vstack([kept[:4] + sums, kept[4], kept[5:7] + moved[5:7], kept[7]])
 

@@ -17,25 +17,30 @@ from hdcvx.data.units import Units
 
 @dataclass(frozen=True)
 class Dataset:
-    """With A the design and b the target, ‖b − Ax‖²·response² is the weighted mean squared residual.
+    """X and y, and the solvers' units for them. A loss may choose other units for y: see `Loss.on`.
 
     Attributes:
         design: A.
-        target: b, of norm near 1 unless it is zero.
-        correlation: A'b.
+        y: The response as numbers, in the user's units.
+        target: The residual at x = 0, of norm near 1 unless it is zero.
+        correlation: A' times the target.
         units: The way back to the user's units.
-        y_mean: The weighted mean of y, or 0 without an intercept.
+        y_mean: What centring has taken from y.
+        classes: The labels that y stands for, if it has any.
     """
 
     design: ScaledDesign
+    y: Floats
     target: Floats
     correlation: Floats
     units: Units
     y_mean: float
+    classes: np.ndarray | None = None
 
-    def intercept(self, coef: Floats, features: Indices | slice = ALL) -> Any:
-        """The best intercept for coefficients in the user's units, or for each row of them."""
-        return self.y_mean - coef.dot(self.design.shifts[features]) - coef.dot(self.design.offsets[features])
+    def intercept(self, coef: Floats, features: Indices | slice = ALL, own: float = 0.0) -> Any:
+        """The intercept for coefficients in the user's units, or each row of them, given the loss's `own`."""
+        centre = self.y_mean + own * self.units.response
+        return centre - coef.dot(self.design.shifts[features]) - coef.dot(self.design.offsets[features])
 
     def measured(self) -> "Dataset":
         """This data, with exact column norms in place of an operator's estimates."""
@@ -54,7 +59,7 @@ def read_dataset(X: Any, y: Any, per_row: PerRow, fit_intercept: bool) -> Datase
     target, y_mean, y_scale = _scaled_response(y, rows)
     design = _design_for(X, rows, target)
     units = Units(design.factors, y_scale, design.exact_lengths, float(rows.counts.sum()), X.names)
-    return Dataset(design, target, design.correlation, units, y_mean)
+    return Dataset(design, y.values, target, design.correlation, units, y_mean)
 
 
 def read_arrays(X: Any, y: Any, per_row: PerRow = PLAIN) -> tuple[Any, Names, Floats, PerRow]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices
-from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.base.threads import over_ranges
 from hdcvx.data import dense_kernels as kernels
 from hdcvx.data.design import Moments, Rows, ScaledDesign
@@ -17,7 +16,6 @@ from hdcvx.data.precision import clear_rounding
 
 LARGEST, SMALLEST = 1e140, 1e-140  # spreads whose squares and products stay within float64
 _SMALL = 200_000  # entries below which widening X costs less than compiling for its dtype
-_GATHER = 16 * READ  # for each entry, which is read with a stride and written to fresh memory
 _MODEST_MEAN = 100.0  # mean over spread, up to which centring after the product loses little
 
 
@@ -38,11 +36,7 @@ class DenseDesign(ScaledDesign):
     def columns(self, features: Indices) -> Floats:
         out = np.empty((features.size, self.shape[0]))
         tile = self.shape[0] if self.X.flags.f_contiguous else 16
-        arguments = self.X, features, self.shifts, self.offsets, self.live_factors, self.rows.roots, tile, out
-        # Products read chunks, and a certificate needs them even when time is up.
-        interruptible(
-            lambda: kernels.gather(*arguments), _GATHER * out.size, features.size > self._chunk_width
-        )
+        kernels.gather(self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out)
         return out.T
 
     def _correlate(self, residuals: Floats) -> Floats:
@@ -52,8 +46,7 @@ class DenseDesign(ScaledDesign):
         if self.rows.centred:  # a vector that sums to zero takes no notice of the columns' means
             weighted -= weighted.sum(axis=-1, keepdims=True) * self.rows.shares
         if self._uses_blas:
-            operations = self.X.size * max(READ, weighted.size // self.shape[0])
-            result = interruptible(lambda: weighted @ self.X, operations, timed=False)
+            result = weighted @ self.X
         else:
             result = shifted_correlation(self.X, self.shifts, weighted.ravel())
         result *= self.live_factors
@@ -88,7 +81,7 @@ def _sweep(
     X: np.ndarray, by_column: Callable[..., None], by_row: Callable[..., None], *arguments: Any
 ) -> None:
     job = partial(by_column, X.T, *arguments) if X.flags.f_contiguous else partial(by_row, X, *arguments)
-    interruptible(lambda: over_ranges(job, X.shape[1], X.size), READ * X.size, timed=False)
+    over_ranges(job, X.shape[1], X.size)
 
 
 def moments_from_sums(

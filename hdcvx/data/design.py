@@ -23,6 +23,8 @@ class Design(ABC):
         storage: `"dense"`, `"sparse"` or `"operator"`, by which the native route picks its solver.
         passes: How many times all of the data has been read.
         entry_bytes: The size of an entry as it is stored.
+        fill: The mean number of entries in a column, if the storage is sparse.
+        frame_constant: The c with AA' = c·I on the space of residuals, if an operator has one.
     """
 
     shape: tuple[int, int]
@@ -31,6 +33,8 @@ class Design(ABC):
     storage = "dense"
     passes = 0
     entry_bytes = 8
+    fill = math.inf
+    frame_constant: float | None = None
 
     @abstractmethod
     def columns(self, features: Indices) -> Floats:
@@ -60,17 +64,17 @@ class Design(ABC):
         """How many columns it is worth adding to a working set at once, to spare a pass."""
         return math.isqrt(self.shape[1] * self.entry_bytes // 8)
 
+    def factoring_seconds(self, count: int) -> float:
+        """Roughly how long least squares on this many columns takes."""
+        return self.shape[0] * count * min(self.shape[0], count) / 5e9
+
     def block(self) -> Block:
         """An empty working set of columns."""
         return Block(self.columns, self.shape[0])
 
-    @property
-    def _chunk_width(self) -> int:
-        return max(CHUNK_ENTRIES // self.shape[0], 8)
-
     def chunks(self, features: Indices) -> list[Indices]:
         """The features, in parts whose columns stay in the cache."""
-        width = self._chunk_width
+        width = max(CHUNK_ENTRIES // self.shape[0], 8)
         return [features[start : start + width] for start in range(0, features.size, width)]
 
 

@@ -1,7 +1,6 @@
 """Users' matrices, vectors and numbers, checked and turned into arrays."""
 
 import math
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -112,28 +111,6 @@ def as_column(values: Any, argument: str, size: int | None = None, *, finite: bo
     if finite:
         require_finite(vector, argument)
     return Table(vector, None, epsilon)
-
-
-def as_number(value: Any, argument: str, *, positive: bool = False, signed: bool = False) -> float:
-    """A finite float, which is non-negative unless `signed`, and above zero if `positive`."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if isinstance(value, bool) or not isinstance(value, float | Real):
-        raise TypeError(f"{argument} must be a number, not {value!r}.")
-    number = float(value)
-    if not math.isfinite(number):
-        raise ValueError(f"{argument} must be finite, but is {value}.")
-    if (number < 0 and not signed) or (number <= 0 and positive):
-        raise ValueError(f"{argument} must be {'positive' if positive else 'non-negative'}, but is {value}.")
-    return number
-
-
-def as_count(value: Any, argument: str, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{argument} must be an integer, not {value!r}.")
-    if int(value) < least:
-        raise ValueError(f"{argument} must be at least {least}, but is {value}.")
-    return int(value)
 
 
 def require_non_negative(values: Floats, argument: str) -> None:

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hdcvx.base.arrays import EPS, Floats, Indices
-from hdcvx.base.interrupts import interruptible
-from hdcvx.data.factorisations import cholesky, gram_of, orthonormal_basis, pivoted_cholesky, svd
+from hdcvx.data.factorisations import cholesky, pivoted_cholesky, svd
 
 _WELL_CONDITIONED = 1e-9  # of the Gram matrix: one refinement step then restores full accuracy
 _FACTORABLE = 1e-12  # and down to here, three steps do
@@ -41,7 +40,7 @@ class ColumnSpace:
         self._core: _Core | None = None
         self.rank, self.amplification, self._refinements = count, 0.0, 1
         if 0 < count <= rows:
-            gram = gram_of(columns)
+            gram = columns.T @ columns
             factor, size = cholesky(gram), gram.diagonal().max()
             reciprocal = 0.0 if factor is None else lapack.dpocon(factor, size)[0]
             if reciprocal > _FACTORABLE:
@@ -124,12 +123,10 @@ def _independent_core(columns: Floats, gram: Floats) -> _Core | None:
         return None
     kept, rest = np.split(order, [len(factor)])
     space = ColumnSpace(columns[:, kept])
-    operations = len(columns) * kept.size * rest.size
-    combinations = interruptible(lambda: space.solve(columns[:, rest]), 3 * operations)
-    fitted = interruptible(lambda: space.columns @ combinations, operations)
-    misfits = np.linalg.norm(columns[:, rest] - fitted, axis=0)
+    combinations = space.solve(columns[:, rest])
+    misfits = np.linalg.norm(columns[:, rest] - space.columns @ combinations, axis=0)
     if (misfits > _DEPENDENT * size**0.5 * (1 + np.linalg.norm(combinations, axis=0))).any():
         return None
     null = np.zeros((len(gram), rest.size))
     null[kept], null[rest] = combinations, -np.eye(rest.size)
-    return _Core(space, kept, orthonormal_basis(null))
+    return _Core(space, kept, np.linalg.qr(null)[0])

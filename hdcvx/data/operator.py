@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices, largest, norm, zero_at
-from hdcvx.base.deadline import check_time
 from hdcvx.base.errors import TooLargeError
 from hdcvx.data.dense import LARGEST, SMALLEST, out_of_range
 from hdcvx.data.design import Moments, Rows, ScaledDesign
@@ -15,6 +14,7 @@ from hdcvx.data.precision import clear_rounding
 MOST_HELD_ENTRIES = 12_000_000  # of columns that are kept once they have been computed
 MOST_MEASURED_ENTRIES = 200_000_000  # of the vectors that exact column norms pass through
 _PROBES = 12
+_SLOW_PRODUCT = 0.02  # seconds
 _ORDINARY = 4.0  # estimated norms within this factor of the median are taken to equal it
 _TIGHT = 1e-12
 _LOPSIDED = 1e3  # mean over spread, past which a column is held and shifted
@@ -26,9 +26,6 @@ class OperatorDesign(ScaledDesign):
 
     They only set the scaling, which does not change the program. `exact_lengths` measures them.
     A column whose mean dwarfs its spread would lose its digits in every product, so it is held apart.
-
-    Attributes:
-        frame_constant: The c with AA' = c·I on the space of residuals, or None if there is none.
     """
 
     storage = "operator"
@@ -143,12 +140,14 @@ class OperatorDesign(ScaledDesign):
         out = np.empty((features.size, n))
         for slot, j in enumerate(features.tolist()):
             if (column := self._held.get(j)) is None:
-                check_time()
                 column = self._unscaled_product(_spike(d, j, self.live_factors[j]))
                 if (len(self._held) + 1) * n <= MOST_HELD_ENTRIES:
                     self._held[j] = column
             out[slot] = column
         return out.T
+
+    def factoring_seconds(self, count: int) -> float:
+        return super().factoring_seconds(count) + count * _SLOW_PRODUCT
 
     def exact_lengths(self) -> tuple[Floats, Indices]:
         """From one product for each row or for each column, whichever are fewer."""
@@ -161,7 +160,6 @@ class OperatorDesign(ScaledDesign):
             )
         squares = np.zeros(d)
         for position in range(min(n, d)):
-            check_time()
             if d < n:
                 squares[position] = norm(self._unscaled_product(_spike(d, position, 1.0))) ** 2
             else:

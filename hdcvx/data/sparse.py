@@ -21,9 +21,6 @@ class SparseDesign(ScaledDesign):
 
     That would cancel where a mean dwarfs its spread. But such a column has hardly any zeros (by weight,
     under 5%), so it is shifted beforehand, at little cost in memory.
-
-    Attributes:
-        fill: The mean number of entries in a column.
     """
 
     storage = "sparse"

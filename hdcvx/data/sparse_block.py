@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices
-from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.base.limits import MOST_DENSE_ENTRIES, require_dense
 from hdcvx.data import sparse_kernels as kernels
 from hdcvx.data.block import Block
@@ -55,9 +54,7 @@ class SparseColumns(NamedTuple):
         """A new array in Fortran order."""
         count = self.means.size
         require_dense((self.roots.size, count), "making these columns of X dense", "Use a larger lam.")
-        result = interruptible(
-            lambda: np.multiply.outer(-self.means, self.roots), READ * count * self.roots.size
-        )
+        result = np.multiply.outer(-self.means, self.roots)
         kernels.scatter(self.starts, self.rows, self.values, result)
         return result.T
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats
 from hdcvx.certificates.certificate import Certificate
-from hdcvx.certificates.gap import Bound
+from hdcvx.certificates.gap import PrimalDual
 from hdcvx.certificates.verdict import Verdict
-from hdcvx.data.inputs import as_number
+from hdcvx.data.arguments import as_number
 from hdcvx.data.per_row import PerRow
-from hdcvx.fitting.task import Task, read_settings, sane, with_tree_bound
-from hdcvx.models.losses import Ball
+from hdcvx.fitting.task import Task, read_settings, sane
 from hdcvx.models.model import Model
+from hdcvx.solvers.minimiser import may_lack_minimiser
 from hdcvx.solvers.solution import Solution
 
 
@@ -54,35 +54,36 @@ def certify(
     per_row = PerRow(sample_weight, sample_counts)
     task = Task.of(model, X, y, per_row)
     program, x = task.program, task.scaled_coef(coef, "coef")
-    residual = program.residual(x)
-    own_dual = program.loss.dual_guess(residual) if dual is None else task.scaled_dual(dual)
-    residual = residual + _intercept_misfit(task, x, intercept)
+    fitted = program.design.product(x)
+    own_dual = program.loss.dual_guess(fitted) if dual is None else task.scaled_dual(dual)
+    if intercept is not None:
+        fitted = fitted + _scaled_intercept(task, x, intercept)
 
-    def assessed(dual: Floats, multipliers: Any = None) -> Bound:
-        with settings.deadline.enforced():
-            return task.assess_claim(x, dual, multipliers, residual=residual)
+    def assessed(dual: Floats, multipliers: Any = None) -> PrimalDual:
+        known = {"fitted": fitted, "has_intercept": intercept is not None, "deadline": settings.deadline}
+        return task.assess_claim(x, dual, multipliers, **known)
 
     claim, better = Solution(assessed(own_dual)), None
-    is_fragile = claim.bound.is_fragile(tol)
-    if is_fragile or not claim.bound.closed(tol):
+    is_huge = claim.pair.has_huge_dual(tol)
+    if is_huge or not claim.pair.closed(tol) or may_lack_minimiser(program):
         found = task.solve(replace(settings, start=x))
-        best = found.bound
-        if is_fragile:
-            claim = Solution(_no_bolder(claim.bound, best))
+        best = found.pair
+        if is_huge:
+            claim = Solution(_capped(claim.pair, best))
         helped = assessed(best.dual if dual is None else own_dual, best.multipliers)
-        if dual is None or helped.is_fragile(tol):
-            helped = _no_bolder(helped, best)
-        is_better = best.objective < claim.bound.objective * (1 - tol) - claim.bound.floor - best.floor
+        if dual is None or helped.has_huge_dual(tol):
+            helped = _capped(helped, best)
+        is_better = best.objective < claim.pair.objective * (1 - tol) - claim.pair.floor - best.floor
         if is_better and replace(best, lower=best.objective).closed(tol):
             better = task.data.units.to_user(best.x)
         # A residual is the natural dual point only of a smooth loss without constraints.
-        is_natural = program.constraints is None and not isinstance(program.loss, Ball)
-        keeps_own = (is_natural and better is not None) or helped.lower < claim.bound.lower
+        is_natural = program.constraints is None and not program.loss.is_constraint
+        keeps_own = (is_natural and better is not None) or helped.lower < claim.pair.lower
         claim = Solution(
-            claim.bound if keeps_own else helped, tree_bound=found.tree_bound and with_tree_bound(found).lower
+            claim.pair if keeps_own else helped, tree_bound=found.tree_bound and found.with_tree_bound.lower
         )
     certificate = task.certificate(claim, tol)
-    is_infeasible = not replace(claim.bound, lower=claim.bound.objective).closed(tol)
+    is_infeasible = not replace(claim.pair, lower=claim.pair.objective).closed(tol)
     if not certificate and (is_infeasible or better is not None):
         certificate = replace(certificate, verdict=Verdict.FAILS, evidence=None if is_infeasible else better)
     if rigorous:
@@ -94,20 +95,18 @@ def certify(
     return certificate
 
 
-def _no_bolder(claim: Bound, solution: Bound) -> Bound:
+def _capped(claim: PrimalDual, solution: PrimalDual) -> PrimalDual:
     """A dual point's rounding must be paid for at the solution, and a claim may lie far from that."""
     return replace(claim, lower=min(claim.lower, solution.lower), floor=min(claim.floor, solution.floor))
 
 
-def _intercept_misfit(task: Task, x: Floats, intercept: Any) -> Floats | float:
-    """What an intercept other than the best one adds to the scaled residual."""
-    if intercept is None:
-        return 0.0
+def _scaled_intercept(task: Task, x: Floats, intercept: Any) -> Floats:
+    """What an intercept adds to the fitted values of the centred data."""
     given = as_number(
         intercept.item() if getattr(intercept, "size", 0) == 1 else intercept, "intercept", signed=True
     )
     data = task.data
     if given and not task.model.fit_intercept:
         raise ValueError(f"intercept is {given}, but the model has fit_intercept=False.")
-    misfit = (float(data.intercept(data.units.to_user(x))) - given) / data.units.response
-    return data.design.rows.roots * sane(np.array(misfit), "intercept")
+    excess = (given - float(data.intercept(data.units.to_user(x)))) / data.units.response
+    return data.design.rows.roots * sane(np.array(excess), "intercept")

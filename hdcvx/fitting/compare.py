@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from hdcvx.base import conic
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.errors import InfeasibleError
 from hdcvx.base.progress import progress
-from hdcvx.certificates.strictness import margin_of
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
-from hdcvx.solvers import conic
 from hdcvx.solvers.solution import Settings
 
 _WORTH_REPEATING = 10.0  # seconds: a native run this short may have been mostly compilation
@@ -179,7 +178,7 @@ def _trial(task: Task, settings: Settings) -> tuple[Trial, bool]:
         relative_gap=fit.certificate.relative_gap,
         nonzeros_before=report and report.nonzeros,  # type: ignore[arg-type]
         nonzeros=fit.support.size,
-        margin=margin_of(task.program, solution.bound),
+        margin=task.program.penalty.margin_at(solution.pair.x, solution.pair.correlation),
         fit=fit,
     ), True
 

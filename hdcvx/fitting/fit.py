@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.conic import SolverReport
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.certificates.certificate import Certificate
 from hdcvx.data.prediction import predict
 from hdcvx.models.model import Model
-from hdcvx.solvers.conic import SolverReport
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Fit(Displayed):
         runner_up: For best subset, the second best.
         passes: How many times all of X was read.
         notes: Anything else that the summary should say.
+        classes: For a classifier, the sorted labels of y.
     """
 
     model: Model
@@ -60,6 +61,7 @@ class Fit(Displayed):
     runner_up: RunnerUp | None = None
     passes: int = 0
     notes: tuple[str, ...] = ()
+    classes: np.ndarray | None = None
 
     @property
     def support(self) -> Indices:
@@ -80,9 +82,19 @@ class Fit(Displayed):
         """The feasible dual point u, one entry a sample. For the Lasso it is the residual over n."""
         return self.certificate.dual
 
-    def predict(self, X: Any) -> Floats:
+    def linear_predictor(self, X: Any) -> Floats:
         """X·coef + intercept. A frame's columns are matched by name."""
         return predict(X, self.coef, self.feature_names) + self.intercept
+
+    def predict(self, X: Any) -> Floats:
+        """The mean response: the linear predictor, or for the logistic loss the last class's probability."""
+        return self.model.loss_function.mean(self.linear_predictor(X))
+
+    def classify(self, X: Any) -> np.ndarray:
+        """The likelier class of each row."""
+        if self.classes is None:
+            raise TypeError(f"{self.model} has no classes. Use predict, or fit with loss='logistic'.")
+        return self.classes[(self.linear_predictor(X) > 0).astype(np.intp)]
 
     def _table(self) -> Table:
         features = labels(self.feature_names, range(self.coef.size))

@@ -20,7 +20,7 @@ from hdcvx.certificates.rigorous.problem import RawProblem
 from hdcvx.certificates.rigorous.pursuit import exact_fit
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.data.dataset import read_arrays, read_dataset
-from hdcvx.data.frames import is_frame
+from hdcvx.data.frames import collected, is_frame, select_columns
 from hdcvx.data.inputs import is_operator, is_sparse
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.units import Units
@@ -32,6 +32,7 @@ from hdcvx.models.lasso import Lasso
 def raw_problem(task: Task, X: Any, y: Any, per_row: PerRow) -> RawProblem:
     """The task on its unscaled data. What rigorous mode does not cover is refused here, by name."""
     model, units = task.model, task.data.units
+    model.require_least_squares("rigorous=True")
     matrix, _, response, per_row = read_arrays(X, y, per_row)
     if not isinstance(model, Lasso | BasisPursuit):
         raise _not_covered(type(model).__name__)
@@ -47,8 +48,8 @@ def raw_problem(task: Task, X: Any, y: Any, per_row: PerRow) -> RawProblem:
     for argument, values in (("X", matrix), ("y", np.asarray(y))):
         _require_exact_as_float(values, argument)
     if is_frame(X):  # its integer columns have been made floats already
-        for j in np.flatnonzero(np.abs(matrix).max(axis=0) >= 2**53).tolist():
-            _require_exact_as_float(np.asarray(getattr(X, "iloc", X)[:, j]), "X")
+        for j in np.unique((abs(matrix) >= 2**53).nonzero()[1]).tolist():
+            _require_exact_as_float(select_columns(collected(X, "X"), [j]).to_numpy(), "X")
     weights = np.ones(response.size) if per_row.weights is None else per_row.weights
     rows = np.flatnonzero(weights)
 
@@ -181,8 +182,8 @@ def _feasible_value(
 ) -> float:
     """At least the objective of a point near coef that fits y exactly, or infinity if none is found."""
     n, size = problem.y.size, np.abs(task.data.units.from_user(coef))
-    pull = np.abs(task.program.design.correlate(task.scaled_dual(guess.dual)))
-    order = np.concatenate([np.argsort(-size)[: np.count_nonzero(size)], largest(pull * (size == 0), 3 * n)])
+    sizes = np.abs(task.program.design.correlate(task.scaled_dual(guess.dual)))
+    order = np.concatenate([np.argsort(-size)[: np.count_nonzero(size)], largest(sizes * (size == 0), 3 * n)])
     features = problem.independent(order)
     with suppress(Undecided):
         if (theta := exact_fit(problem, a, features)) is not None:

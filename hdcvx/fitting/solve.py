@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from hdcvx.base.conic import keeps_time
 from hdcvx.base.errors import warn
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
-from hdcvx.solvers.conic import keeps_time
 
 
 def solve(
@@ -29,7 +29,7 @@ def solve(
     """Fit a model, and certify the answer.
 
     Args:
-        model: `Lasso`, `Slope`, `SqrtLasso`, `BasisPursuit` or `BestSubset`.
+        model: `Lasso`, `Slope`, `GroupLasso`, `SqrtLasso`, `BasisPursuit` or `BestSubset`.
         X: An array, a sparse matrix, a pandas or Polars frame, a `LinearOperator`, or a Dask array.
         y: The response.
         solver: `"auto"`, `"native"`, or any installed CVXPY solver.
@@ -45,6 +45,7 @@ def solve(
 
     Raises:
         InfeasibleError: If no coefficients satisfy the constraints.
+        NoMinimiserError: If unpenalised features separate the classes.
     """
     settings = read_settings(model, solver, tol, time_limit, solver_options)
     task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))

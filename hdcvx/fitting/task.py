@@ -1,27 +1,26 @@
 """A model on its data: the way into the solvers' units, and the one way back."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats
-from hdcvx.base.deadline import Deadline
-from hdcvx.base.errors import InfeasibleError
+from hdcvx.base.conic import solver_name
+from hdcvx.base.display import labels, listing
+from hdcvx.base.errors import InfeasibleError, NoMinimiserError
 from hdcvx.certificates.certificate import Certificate
-from hdcvx.certificates.gap import Bound, assess, relative_gap
+from hdcvx.certificates.gap import PrimalDual, assess, relative_gap
 from hdcvx.certificates.verdict import Verdict
+from hdcvx.data.arguments import as_deadline, as_number
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.features import frozen_per_feature, matched
-from hdcvx.data.inputs import as_number, as_vector
+from hdcvx.data.inputs import as_vector
 from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.fitting.fit import Fit, RunnerUp
 from hdcvx.models.model import Model, PenalisedModel, require_model
-from hdcvx.models.program import Program
-from hdcvx.penalties.cardinality import Cardinality
-from hdcvx.solvers.conic import solver_name
-from hdcvx.solvers.routes import solve_programs
 from hdcvx.solvers.solution import Settings, Solution
 
 _LARGEST_SANE = 1e100
@@ -37,10 +36,12 @@ def read_settings(
         raise ValueError(
             "solver_options are for CVXPY's solvers; the native one takes only tol and time_limit."
         )
-    if time_limit is not None and time_limit != np.inf:
-        time_limit = as_number(time_limit, "time_limit")
     return Settings(
-        solver, tol, Deadline(model.default_time_limit if time_limit is None else time_limit), None, options
+        solver,
+        tol,
+        as_deadline(model.default_time_limit if time_limit is None else time_limit),
+        None,
+        options,
     )
 
 
@@ -53,30 +54,29 @@ def sane(scaled: Floats, argument: str, verb: str = "predicts values", measure: 
     return scaled
 
 
-def with_tree_bound(solution: Solution) -> Bound:
-    """The solution's bound, raised to what a tree search reported."""
-    return solution.bound if solution.tree_bound is None else solution.bound.raised_to(solution.tree_bound)
-
-
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A model, its scaled data, and the program that they make."""
+    """A model, its scaled data, and their problem, which is a `Program` if the model is convex."""
 
     model: Model
     data: Dataset
-    program: Program
+    program: Any
 
     @classmethod
     def of(cls, model: Model, X: Any, y: Any, per_row: PerRow = PLAIN) -> "Task":
         require_model(model)
-        data = model.read(X, y, per_row)
+        return cls.on(model, model.read(X, y, per_row))
+
+    @classmethod
+    def on(cls, model: Model, data: Dataset) -> "Task":
         model = model.resolved(data)
-        return cls(model, data, model.formulate(data))
+        loss, data = model.scaled_loss(data)
+        return cls(model, data, model.formulate(data, loss))
 
     @property
     def unit(self) -> float:
         """The user's objective over the solvers'."""
-        return self.data.units.response**self.program.loss.degree
+        return self.program.loss.unit
 
     @property
     def lam_per_level(self) -> float:
@@ -103,18 +103,18 @@ class Task:
             )
 
     def assess_claim(
-        self, x: Floats, dual: Floats, multipliers: Any = None, residual: Floats | None = None
-    ) -> Bound:
-        """The bound at someone else's point, which must also keep its limits in the user's units."""
-        bound = assess(self.program, x, dual, multipliers, residual=residual)
+        self, x: Floats, dual: Floats | None, multipliers: Any = None, **known: Any
+    ) -> PrimalDual:
+        """The gap at someone else's point, which must also keep its limits in the user's units."""
+        pair = assess(self.program, x, dual, multipliers, **known)
         penalty, to_user = self.program.penalty, self.data.units.to_user
-        if not bound.infeasibility:
-            return bound
-        if isinstance(penalty, Cardinality) and np.count_nonzero(x[~penalty.included]) > penalty.k:
-            return replace(bound, infeasibility=max(bound.infeasibility, 1.0))
+        if not pair.infeasibility:
+            return pair
+        if penalty.is_too_dense(x):
+            return replace(pair, infeasibility=max(pair.infeasibility, 1.0))
         inside = to_user(penalty.project(x))
         excess = float(np.abs(to_user(x) - inside).max() / (np.abs(inside).max() or np.inf))
-        return replace(bound, infeasibility=max(bound.infeasibility, excess))
+        return replace(pair, infeasibility=max(pair.infeasibility, excess))
 
     def user_dual(self, dual: Floats) -> Floats:
         """The user's dual point, or one for each row, from the solvers'."""
@@ -131,73 +131,88 @@ class Task:
         rows = self.data.design.rows
         return dual - dual.dot(rows.roots)[..., None] * rows.roots if rows.centred else dual
 
-    def solutions(self, programs: Sequence[Program], settings: Settings) -> Iterator[Solution]:
-        """Solve this task's program at several levels. A proof of infeasibility gets the user's units."""
+    @contextmanager
+    def proofs_in_user_units(self) -> Iterator[None]:
+        """Translate what an error proves about the program."""
         try:
-            yield from solve_programs(programs, settings)
+            yield
         except InfeasibleError as error:
             if isinstance(error.proof, np.ndarray):
                 error.proof = error.proof * self.data.design.rows.roots / np.abs(error.proof).max()
             raise
+        except NoMinimiserError as error:
+            coef = self.data.units.to_user(error.proof[0])
+            features = listing(labels(self.data.units.names, np.flatnonzero(coef)))
+            raise NoMinimiserError(
+                f"no minimiser: the outcomes in y are separated along unpenalised features: {features}. "
+                "Their coefficients would be infinite. Give them a penalty, a ridge term or bounds.",
+                (coef, float(self.data.intercept(coef, own=error.proof[1]))),
+            ) from None
+
+    def solutions(self, programs: Sequence[Any], settings: Settings) -> Iterator[Solution]:
+        """Solve this task's program at several levels."""
+        with self.proofs_in_user_units():
+            yield from self.model.solutions(programs, settings)
 
     def solve(self, settings: Settings) -> Solution:
         return next(self.solutions([self.program], settings))
 
     def certificate(self, solution: Solution, tol: float) -> Certificate:
-        bound, unit, constraints = with_tree_bound(solution), self.unit, self.program.constraints
+        pair, unit, constraints = solution.with_tree_bound, self.unit, self.program.constraints
         return Certificate(
-            verdict=Verdict.HOLDS if bound.closed(tol) else Verdict.UNKNOWN,
-            objective=unit * bound.objective,
-            lower_bound=unit * bound.lower,
-            gap=unit * bound.gap,
-            relative_gap=relative_gap(bound.gap, bound.objective, bound.floor, tol),
-            infeasibility=self._infeasibility(bound) if bound.infeasibility else 0.0,
+            verdict=Verdict.HOLDS if pair.closed(tol) else Verdict.UNKNOWN,
+            objective=unit * pair.objective,
+            lower_bound=unit * pair.lower,
+            gap=unit * pair.gap,
+            relative_gap=relative_gap(pair.gap, pair.objective, pair.floor, tol),
+            infeasibility=self._infeasibility(pair) if pair.infeasibility else 0.0,
             tol=tol,
-            dual=self.user_dual(bound.scale * bound.dual),
-            verified_bound=unit * solution.bound.lower,
-            bound_source="dual" if bound is solution.bound else "tree search",
-            notes=() if constraints is None else constraints.notes(bound.multipliers),
+            dual=self.user_dual(pair.scale * pair.dual),
+            verified_bound=unit * solution.pair.lower,
+            bound_source="dual" if pair is solution.pair else "tree search",
+            notes=() if constraints is None else constraints.notes(pair.multipliers),
         )
 
-    def _infeasibility(self, bound: Bound) -> float:
+    def _infeasibility(self, pair: PrimalDual) -> float:
         program, units = self.program, self.data.units
-        misfit = program.loss.infeasibility(bound.residual_norm) * units.response * units.sample_size**0.5
-        outside = float(np.abs(units.to_user(bound.x - program.penalty.project(bound.x))).max())
-        return max(misfit, outside, program.constraints.violation(bound.x)[1] if program.constraints else 0.0)
+        misfit = program.loss.infeasibility(pair.residual_norm) * units.response * units.sample_size**0.5
+        outside = float(np.abs(units.to_user(pair.x - program.penalty.project(pair.x))).max())
+        return max(misfit, outside, program.constraints.violation(pair.x)[1] if program.constraints else 0.0)
 
-    def multipliers(self, bound: Bound) -> tuple[Any, ...]:
+    def multipliers(self, pair: PrimalDual) -> tuple[Any, ...]:
         constraints = self.program.constraints
-        return () if constraints is None else constraints.report(bound.multipliers, self.unit * bound.scale)
+        return () if constraints is None else constraints.report(pair.multipliers, self.unit * pair.scale)
 
     def fit(self, solution: Solution, settings: Settings) -> Fit:
-        bound = solution.bound
-        subgradient = self.program.penalty.subgradient(bound.x, bound.scale * bound.correlation)
-        coef, support = self.data.units.to_user(bound.x), (bound.x != 0).nonzero()[0]
-        intercept = float(self.data.intercept(coef[support], support))
+        pair = solution.pair
+        subgradient = self.program.penalty.subgradient(pair.x, pair.scale * pair.correlation)
+        coef, support = self.data.units.to_user(pair.x), (pair.x != 0).nonzero()[0]
+        intercept = float(self.data.intercept(coef[support], support, pair.intercept))
         return self.fit_with(solution, settings, coef, intercept, subgradient)
 
     def fit_with(
         self, solution: Solution, settings: Settings, coef: Floats, intercept: float, subgradient: Floats
     ) -> Fit:
         """A fit whose vectors of length d are the caller's to make, since a path does without them."""
-        bound, units, penalty = solution.bound, self.data.units, self.program.penalty
+        pair, units, penalty = solution.pair, self.data.units, self.program.penalty
         certificate, rival = self.certificate(solution, settings.tol), solution.runner_up
         return Fit(
             model=self.model,
             coef=coef,
             intercept=intercept,
             subgradient=subgradient,
-            multipliers=self.multipliers(bound),
+            multipliers=self.multipliers(pair),
             status=status_of(certificate, solution, settings),
             solver=solution.solver,
             certificate=certificate,
             feature_names=units.names,
-            sigma=bound.residual_norm * units.response,
+            sigma=pair.residual_norm * self.program.loss.residual_unit,
             report=solution.report,
-            clusters=penalty.clusters(bound.x),
+            clusters=penalty.clusters(pair.x),
             runner_up=None if rival is None else RunnerUp(rival[0], rival[1] * self.unit),
             passes=self.data.design.passes,
             notes=solution.notes,
+            classes=self.data.classes,
         )
 
 

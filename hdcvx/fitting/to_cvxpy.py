@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from hdcvx.base import conic
 from hdcvx.base.limits import require_compilable
 from hdcvx.constraints.reading import checked_constraints
-from hdcvx.data.dataset import read_arrays
 from hdcvx.data.inputs import as_dense, as_matrix, is_sparse
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task
 from hdcvx.models.model import Model
-from hdcvx.models.program import cvxpy_problem
-from hdcvx.solvers import conic
+from hdcvx.program import cvxpy_problem
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,19 @@ def to_cvxpy(
     Raises:
         TooLargeError: If the program would be too large to compile: for a huge X, or SLOPE with large d.
     """
-    given = as_matrix(X)[0]
-    entries = given.nnz if is_sparse(given) else math.prod(given.shape)
+    matrix = as_matrix(X)[0]
+    entries = matrix.nnz if is_sparse(matrix) else math.prod(matrix.shape)
     require_compilable(entries, "X", "Use hd.solve, which needs few columns at a time, or pass fewer.")
     import cvxpy as cp
 
     task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
-    model, units = task.model, task.data.units.unscaled()
-    matrix, _, response, _ = read_arrays(X, y)
+    model = task.model
     with conic.LOCK:
         coef = cp.Variable(matrix.shape[1], name="coef")
         intercept = cp.Variable(name="intercept") if model.fit_intercept else None
-        penalty = model.cvxpy_penalty(task.data, coef)
-        residual = response - (matrix.astype(float) if is_sparse(matrix) else as_dense(matrix)[0]) @ coef
-        residual = residual if intercept is None else residual - intercept
-        loss = model.loss(units).cvxpy(residual, task.data.design.rows.roots)
+        penalty = model.cvxpy_penalty(task.data, task.program, coef)
+        eta = (matrix.astype(float) if is_sparse(matrix) else as_dense(matrix)[0]) @ coef
+        loss = task.program.loss.cvxpy_unscaled(eta if intercept is None else eta + intercept, task.data)
         own = [] if model.constraints is None else checked_constraints(model.constraints, coef)
-        problem, named = cvxpy_problem(loss, penalty, {f"constraint_{i}": one for i, one in enumerate(own)})
+        problem, named = cvxpy_problem(loss, penalty, own)
     return CvxpyProgram(problem, coef, intercept, named)

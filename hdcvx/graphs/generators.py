@@ -9,7 +9,7 @@ from scipy.linalg import cholesky, inv, solve_triangular
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.limits import require_dense
-from hdcvx.data.inputs import as_count, as_number
+from hdcvx.data.arguments import as_count, as_number
 
 
 @dataclass(frozen=True, repr=False, eq=False)

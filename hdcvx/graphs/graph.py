@@ -11,7 +11,8 @@ from hdcvx.base.arrays import Floats
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import warn
-from hdcvx.data.inputs import as_count, as_number, as_table
+from hdcvx.data.arguments import as_choice, as_count, as_number, as_share
+from hdcvx.data.inputs import as_table
 from hdcvx.data.per_row import PLAIN
 from hdcvx.fitting.task import read_settings
 from hdcvx.graphs import levels
@@ -19,7 +20,6 @@ from hdcvx.graphs.chance import Chance
 from hdcvx.graphs.normal_scores import normal_scores
 from hdcvx.graphs.result import Graph, GraphPath, LevelChoice, adjacency_of, edges_of
 from hdcvx.models.lasso import Lasso
-from hdcvx.selection.arguments import as_share, require_one_of
 from hdcvx.selection.levels import checked_lams
 from hdcvx.selection.nodewise import Nodewise
 from hdcvx.selection.sample import Sample
@@ -63,13 +63,13 @@ def graph(
         tol: The gap, relative to a node's objective, at which it is optimal.
         time_limit: Seconds for the whole call.
     """
-    require_one_of(rule, "rule", ("and", "or"))
+    as_choice(rule, "rule", ("and", "or"))
     alpha, instability = as_share(alpha, "alpha"), as_share(instability, "instability")
     gamma, lam = as_number(gamma, "gamma"), "ebic" if lam is None else lam
     if (fdr := as_number(fdr, "fdr", positive=True)) > 1:
         raise ValueError(f"fdr is a share of the edges and must be at most 1, but is {fdr}.")
     if isinstance(lam, str):
-        require_one_of(lam, "lam, unless it is a number,", ("ebic", "mb", "stars"))
+        as_choice(lam, "lam, unless it is a number,", ("ebic", "mb", "stars"))
     else:
         lam = as_number(lam, "lam", positive=True)
     data = _read(Z, _wants_scores(transform, isinstance(lam, str)), tol, time_limit)
@@ -116,7 +116,7 @@ def graph_path(
         tol: As for `graph`.
         time_limit: Seconds for the whole path.
     """
-    require_one_of(rule, "rule", ("and", "or"))
+    as_choice(rule, "rule", ("and", "or"))
     grid = np.geomspace(1.0, as_share(min_ratio, "min_ratio"), as_count(n_lams, "n_lams", least=1))
     if lams is not None and not (grid := checked_lams(lams)).all():
         raise ValueError("lams must be positive: at zero every pair is an edge.")
@@ -130,7 +130,7 @@ def graph_path(
 
 def _wants_scores(transform: str | None, chosen: bool) -> bool:
     if transform is not None:
-        require_one_of(transform, "transform, unless it is None,", ("auto", "normal_scores"))
+        as_choice(transform, "transform, unless it is None,", ("auto", "normal_scores"))
     return chosen if transform == "auto" else transform is not None
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Mask
-from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.parallel import parallel_map
 from hdcvx.graphs.chance import Chance
 from hdcvx.graphs.result import LevelChoice, adjacency_of
@@ -52,16 +51,10 @@ def by_extended_bic(
         solved = nodewise.solve(batch, n_jobs)
         if lams and nodewise.settings.deadline.expired:
             break
-        try:
-            with nodewise.settings.deadline.enforced():
-                scores += [
-                    math.inf if chance.false_share(fits) > fdr else _extended_bic(fits, nodewise, price)
-                    for fits in solved
-                ]
-        except OutOfTime:
-            if not lams:
-                return LevelChoice("ebic", float(batch[0]), np.empty(0), np.empty(0))
-            break
+        scores += [
+            math.inf if chance.false_share(fits) > fdr else _extended_bic(fits, nodewise, price)
+            for fits in solved
+        ]
         lams += batch.tolist()
         # Between strong edges and weak ones the score is level for a while, so only a rise counts.
         if sum(score > min(scores) for score in scores[int(np.argmin(scores)) :]) >= _PATIENCE:
@@ -129,10 +122,7 @@ def _last_stable(stable: Mask, above_noise: Mask) -> int:
 
 
 def _adjacencies(rows: Indices, Z: Any, sample: Sample, lams: Floats, rule: str, settings: Settings) -> list:
-    try:
-        with settings.deadline.enforced():
-            design = sample.dataset(Z, rows, fit_intercept=True).measured().design
-    except OutOfTime:
+    if settings.deadline.expired:
         return []
-    nodewise = Nodewise(design, settings)
+    nodewise = Nodewise(sample.dataset(Z, rows, fit_intercept=True).measured().design, settings)
     return [adjacency_of(fits.coefs, rule) for fits in nodewise.solve(lams, n_jobs=1)]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hdcvx.data.arguments import as_number
 from hdcvx.data.dataset import Dataset, read_tables
 from hdcvx.data.equilibration import equilibrating_weights
-from hdcvx.data.inputs import as_number
 from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
-from hdcvx.models.losses import Ball
+from hdcvx.losses.radial import Ball
 from hdcvx.models.model import Model
 from hdcvx.penalties.l1 import L1
 
@@ -50,8 +50,9 @@ class BasisPursuit(Model):
         units = given.units.rescaled(data.units.factors, data.units.response)
         return replace(data, units=replace(units, sample_size=data.units.sample_size))
 
-    def loss(self, units: Units) -> Ball:
-        return Ball(self.noise / (units.response * units.sample_size**0.5))
+    def scaled_loss(self, data: Dataset) -> tuple[Ball, Dataset]:
+        units = data.units
+        return Ball(data.target, units.response, self.noise / (units.response * units.sample_size**0.5)), data
 
-    def penalty(self, units: Units) -> L1:
+    def penalty(self, units: Units, unit: float = 1.0) -> L1:
         return L1(1.0, self._scaled_weights(self.weights, units))

@@ -1,5 +1,6 @@
 """Best subset."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -7,15 +8,15 @@ import numpy as np
 
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError
+from hdcvx.data.arguments import as_count, as_number
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.features import feature_indices, frozen_features
-from hdcvx.data.inputs import as_count, as_number
 from hdcvx.data.units import Units
-from hdcvx.models.big_m import valid_big_m
+from hdcvx.losses.scaled import NamedConstraints, ScaledLoss
 from hdcvx.models.model import Model, scaled_bounds
-from hdcvx.models.program import Program
-from hdcvx.penalties.cardinality import Cardinality
-from hdcvx.penalties.penalty import NamedConstraints
+from hdcvx.solvers.solution import Settings, Solution
+from hdcvx.subset.big_m import valid_big_m
+from hdcvx.subset.cardinality import Cardinality, SubsetProgram
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +43,7 @@ class BestSubset(Model):
     upper: Any = None
 
     default_time_limit: ClassVar[float | None] = 60.0
+    is_convex: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,10 +54,19 @@ class BestSubset(Model):
         if self.include is not None:
             self._set("include", frozen_features(self.include, "include"))
 
-    def formulate(self, data: Dataset) -> Program:
-        return super().formulate(data.measured())  # the searches take the norms for the Gram diagonal
+    def formulate(self, data: Dataset, loss: ScaledLoss) -> SubsetProgram:
+        design, units = (
+            data.measured().design,
+            data.units,
+        )  # the searches take its norms for the Gram diagonal
+        return SubsetProgram(design, data.correlation, loss, self.penalty(units), self._constraint_set(units))
 
-    def penalty(self, units: Units) -> Cardinality:
+    def solutions(self, programs: Sequence[SubsetProgram], settings: Settings) -> Iterator[Solution]:
+        from hdcvx.subset.route import solve_sizes
+
+        return (solution for solution, _ in solve_sizes(programs, settings))
+
+    def penalty(self, units: Units, unit: float = 1.0) -> Cardinality:
         if self.k is None:
             raise ValueError("k is missing: write BestSubset(k=...), or compare sizes with hd.path.")
         d = units.factors.size
@@ -73,9 +84,8 @@ class BestSubset(Model):
             )
         return penalty
 
-    def cvxpy_penalty(self, data: Dataset, coef: Any) -> tuple[Any, NamedConstraints]:
+    def cvxpy_penalty(self, data: Dataset, program: SubsetProgram, coef: Any) -> tuple[Any, NamedConstraints]:
         """The big-M comes from the point nearest zero, so it is valid while that point is feasible."""
-        program = self.formulate(data)
         origin = program.penalty.project(np.zeros(coef.size))
         allowed = program.constraints is None or program.constraints.violation(origin)[0] == 0
         big_m = data.units.to_user(valid_big_m(program, origin if allowed else None))

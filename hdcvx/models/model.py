@@ -1,8 +1,8 @@
 """What every estimator has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,14 +12,18 @@ from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError
 from hdcvx.base.pickling import with_portable_constraints
 from hdcvx.constraints.constraint_set import ConstraintSet
+from hdcvx.data.arguments import as_number
 from hdcvx.data.dataset import Dataset, read_dataset
 from hdcvx.data.features import frozen_per_feature, given_values
-from hdcvx.data.inputs import as_number, require_non_negative
+from hdcvx.data.frames import require_same_rows
+from hdcvx.data.inputs import require_non_negative
 from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
-from hdcvx.models.losses import Loss, Squared
-from hdcvx.models.program import Program
-from hdcvx.penalties.penalty import NamedConstraints, Penalty
+from hdcvx.losses import BY_NAME, Loss
+from hdcvx.losses.scaled import NamedConstraints, ScaledLoss
+from hdcvx.program import Program
+from hdcvx.solvers.engine import solve_programs
+from hdcvx.solvers.solution import Settings, Solution
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -41,6 +45,7 @@ class Model(ABC):
     constraints: Callable[[Any], Any] | None = None
 
     default_time_limit: ClassVar[float | None] = None
+    is_convex: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for flag in ("fit_intercept", "standardize"):
@@ -50,29 +55,54 @@ class Model(ABC):
             raise TypeError("constraints must be a function, such as lambda theta: [cp.sum(theta) == 0].")
 
     @abstractmethod
-    def penalty(self, units: Units) -> Penalty:
-        """The penalty on x, in units in which the objective is divided by response^degree."""
+    def penalty(self, units: Units, unit: float = 1.0) -> Any:
+        """The penalty on x, for an objective that is divided by `unit`."""
 
-    def loss(self, units: Units) -> Loss:
-        return Squared()
+    @property
+    def loss_function(self) -> Loss:
+        """The loss of one row, which also reads y, predicts it and scores the prediction."""
+        return BY_NAME["squared"]
+
+    def require_least_squares(self, call: str) -> None:
+        if self.loss_function != BY_NAME["squared"]:
+            raise ValueError(
+                f"{call} is for least squares only, and this model's loss is {self.loss_function}."
+            )
+
+    def encode(self, X: Any, y: Any, per_row: PerRow) -> tuple[Any, np.ndarray | None]:
+        """y as numbers, and its classes if it has any."""
+        encoded, classes = self.loss_function.encode(y)
+        if encoded is not y:  # which has lost any index
+            require_same_rows(X=X, y=y, **per_row.given)
+        return encoded, classes
 
     def read(self, X: Any, y: Any, per_row: PerRow = PLAIN) -> Dataset:
-        """The data, validated and scaled for this model."""
-        return read_dataset(X, y, per_row, self.fit_intercept)
+        """The data, validated and scaled."""
+        y, classes = self.encode(X, y, per_row)
+        data = read_dataset(X, y, per_row, self.fit_intercept)
+        return data if classes is None else replace(data, classes=classes)
 
     def resolved(self, data: Dataset) -> Self:
         """This model, with any default that depends on the data filled in."""
         return self
 
-    def formulate(self, data: Dataset) -> Program:
-        units = data.units
-        constraints = None if self.constraints is None else ConstraintSet(self.constraints, units)
-        loss, penalty = self.loss(units), self.penalty(units)
-        return Program(data.design, data.target, data.correlation, loss, penalty, constraints)
+    def scaled_loss(self, data: Dataset) -> tuple[ScaledLoss, Dataset]:
+        return self.loss_function.on(data)
 
-    def cvxpy_penalty(self, data: Dataset, coef: Any) -> tuple[Any, NamedConstraints]:
+    def formulate(self, data: Dataset, loss: ScaledLoss) -> Any:
+        """The `Program` for the pair that `scaled_loss` gave."""
+        penalty = self.penalty(data.units, loss.unit)
+        return Program(data.design, data.correlation, loss, penalty, self._constraint_set(data.units))
+
+    def solutions(self, programs: Sequence[Any], settings: Settings) -> Iterator[Solution]:
+        return solve_programs(programs, settings)
+
+    def cvxpy_penalty(self, data: Dataset, program: Any, coef: Any) -> tuple[Any, NamedConstraints]:
         """The penalty on a CVXPY variable in the user's units, and the constraints that define it."""
         return self.penalty(data.units.unscaled()).cvxpy(coef)
+
+    def _constraint_set(self, units: Units) -> ConstraintSet | None:
+        return None if self.constraints is None else ConstraintSet(self.constraints, units)
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -119,12 +149,15 @@ class Model(ABC):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PenalisedModel(Model):
-    """A model with a level `lam`, which a path varies."""
+    """A model with a level `lam`, which a path varies, and feature weights."""
 
     lam: float | None = None
+    _: KW_ONLY
+    weights: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._freeze_weights()
         if self.lam is not None:
             self._set("lam", as_number(self.lam, "lam"))
 
@@ -134,11 +167,11 @@ class PenalisedModel(Model):
         other.__dict__.update(self.__dict__, lam=lam)
         return other
 
-    def _level(self, units: Units) -> float:
+    def _level(self, units: Units, unit: float) -> float:
         if self.lam is None:
             name = type(self).__name__
             raise ValueError(f"lam is missing: write {name}(lam=...), or let hd.cross_validate choose it.")
-        return self.lam / units.response ** (self.loss(units).degree - 1)
+        return self.lam * (units.response / unit)
 
 
 def require_model(model: object) -> None:

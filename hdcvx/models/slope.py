@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats
-from hdcvx.data.inputs import as_number, as_vector, require_non_negative
+from hdcvx.data.arguments import as_number
+from hdcvx.data.inputs import as_vector, require_non_negative
 from hdcvx.data.units import Units
-from hdcvx.models.model import PenalisedModel
+from hdcvx.models.norm_model import NormModel
 from hdcvx.penalties.sorted_l1 import SortedL1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Slope(PenalisedModel):
+class Slope(NormModel):
     """Minimise ‖y − b − Xθ‖²/(2n) + lam·Σ ωⱼ|wθ|₍ⱼ₎, where |wθ|₍₁₎ is the largest weighted magnitude.
 
     The dual is the Lasso's, with the constraint that for every m the m largest |Xⱼ'u|/wⱼ sum to at most
@@ -25,16 +26,17 @@ class Slope(PenalisedModel):
             Φ⁻¹(1 − qj/(2d)), or a non-increasing vector. d counts the penalised features.
         q: The false discovery rate that `"bh"` aims at.
         weights: The feature weights w. Zero leaves a feature unpenalised.
+        loss: As for `Lasso`.
+        lower: Lower bounds on the coefficients.
+        upper: Upper bounds on the coefficients.
     """
 
     _: KW_ONLY
     sequence: Any = "log"
     q: float = 0.1
-    weights: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._freeze_weights()
         self._set("q", as_number(self.q, "q", positive=True))
         if self.q >= 1:
             raise ValueError(f"q is a false discovery rate and must lie between 0 and 1, but is {self.q}.")
@@ -56,9 +58,12 @@ class Slope(PenalisedModel):
 
         return -ndtri(self.q * fractions)
 
-    def penalty(self, units: Units) -> SortedL1:
+    def norm(self, d: int) -> SortedL1:
+        return SortedL1(self.rank_weights(d))
+
+    def _weighted_norm(self, units: Units) -> tuple[SortedL1, Floats]:
         weights = self._scaled_weights(self.weights, units)
-        return SortedL1(self._level(units), weights, self.rank_weights(int(np.count_nonzero(weights))))
+        return self.norm(int(np.count_nonzero(weights))), weights
 
 
 def _checked_sequence(values: Any) -> Floats:

@@ -1,12 +1,12 @@
 """The square-root Lasso."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Self
 
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.units import Units
-from hdcvx.models.losses import Root
+from hdcvx.losses.radial import ResidualNorm
 from hdcvx.models.model import PenalisedModel
 from hdcvx.penalties.l1 import L1
 
@@ -26,18 +26,11 @@ class SqrtLasso(PenalisedModel):
         weights: The feature weights w. Zero leaves a feature unpenalised.
     """
 
-    _: KW_ONLY
-    weights: Any = None
+    def scaled_loss(self, data: Dataset) -> tuple[ResidualNorm, Dataset]:
+        return ResidualNorm(data.target, data.units.response), data
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._freeze_weights()
-
-    def loss(self, units: Units) -> Root:
-        return Root()
-
-    def penalty(self, units: Units) -> L1:
-        return L1(self._level(units), self._scaled_weights(self.weights, units))
+    def penalty(self, units: Units, unit: float = 1.0) -> L1:
+        return L1(self._level(units, unit), self._scaled_weights(self.weights, units))
 
     def resolved(self, data: Dataset) -> Self:
         if self.lam is not None:

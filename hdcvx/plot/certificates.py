@@ -7,11 +7,10 @@ from matplotlib.axes import Axes
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import labels
+from hdcvx.data.arguments import as_count
 from hdcvx.data.features import feature_indices
-from hdcvx.data.inputs import as_count
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
-from hdcvx.penalties.sorted_l1 import SortedL1
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREEN, GREY, ORANGE, RED
 from hdcvx.plot.naming import name_points
@@ -39,7 +38,7 @@ def dual(result: Fit | Witness, ax: Axes | None = None, *, names: int = 12, near
     """
     canvas.require(result, "dual", "hd.solve or hd.witness (or cv.best, path[i])", Fit, Witness)
     reading, names, near = DualReading.of(result), as_count(names, "names"), as_count(near, "near")
-    if isinstance(reading.penalty, SortedL1):
+    if reading.penalty.sequence is not None:
         return partial_sums(result, ax, names=names)
     ax, z, support = canvas.axes(ax), reading.z, reading.support
     ax.axhspan(-1, 1, **_BAND)
@@ -78,7 +77,7 @@ def witness(result: Witness, ax: Axes | None = None, *, near: int = 6) -> Axes:
     reading, near = DualReading.of(result), as_count(near, "near")
     ax, across, up = canvas.axes(ax, (5.4, 4.6)), result.incoherence_part, result.noise_part
     edge = 1.0
-    if isinstance(penalty := reading.penalty, SortedL1):
+    if (penalty := reading.penalty).sequence is not None:
         edge = penalty.sequence[np.count_nonzero(result.coef * penalty.weights) :].max(initial=0.0)
     width, height = (1.25 * np.abs(part[reading.outside]).max(initial=edge or 1.0) for part in (across, up))
     ends = np.array([-width, width])

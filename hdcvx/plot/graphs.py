@@ -10,8 +10,9 @@ from matplotlib.lines import Line2D
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import labels
+from hdcvx.data.arguments import as_count
 from hdcvx.data.frames import is_from
-from hdcvx.data.inputs import as_count, as_dense
+from hdcvx.data.inputs import as_dense
 from hdcvx.graphs.result import Graph
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREY, PALETTE, RED

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hdcvx.base.display import labels
-from hdcvx.data.inputs import as_count
+from hdcvx.data.arguments import as_count
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREY, RED
 from hdcvx.plot.naming import name_rows

@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from scipy.sparse import csr_array
 
 from hdcvx.base.display import labels
+from hdcvx.data.arguments import as_count
 from hdcvx.data.features import feature_indices
-from hdcvx.data.inputs import as_count
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREEN, GREY, PALETTE, RED
 from hdcvx.plot.naming import name_ends

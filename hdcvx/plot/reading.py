@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask, Names
-from hdcvx.certificates.strictness import by_pressure, margin, pressures
+from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask, Names, descending
 from hdcvx.data.units import Units
 from hdcvx.fitting.fit import Fit
-from hdcvx.models.best_subset import BestSubset
 from hdcvx.penalties.penalty import Penalty
 from hdcvx.recovery.witness_result import Witness
 
@@ -38,7 +36,7 @@ class DualReading:
     @classmethod
     def of(cls, result: Fit | Witness) -> "DualReading":
         model, names, ones = result.model, result.feature_names, np.ones(result.coef.size)
-        if isinstance(model, BestSubset):
+        if not model.is_convex:
             raise TypeError(
                 "BestSubset is not convex and has no dual vector. Try plot.path or plot.criteria."
             )
@@ -52,21 +50,20 @@ class DualReading:
                 if isinstance(result, Witness)
                 else "this fit has no subgradient, as its path was pickled or X was changed. Solve it again."
             )
-        outside = penalty.weights > 0
-        outside[result.support] = False
-        pressure = pressures(penalty, z * penalty.level * penalty.weights)
+        outside = penalty.outside(np.isin(np.arange(z.size), result.support))
+        sizes = penalty.sizes(z * penalty.level * penalty.weights)
         caption = type(model).__name__ + (f", λ = {model.lam:.3g}" if hasattr(model, "lam") else "")
         if isinstance(result, Witness):
             room, violators, verdict = result.margin, result.violators, f"witness {result.verdict}"
         else:
-            room, violators = margin(penalty, result.coef, pressure, outside), NO_INDICES
+            room, violators = penalty.margin(result.coef, sizes, outside), NO_INDICES
             verdict = "proved optimal"
             if not result.certificate:  # its dual point was shrunk to fit the band, so it shows no margin
                 room, verdict = (
                     np.nan,
                     f"not proved optimal, relative gap {result.certificate.relative_gap:.2g}",
                 )
-        closest = by_pressure(pressure, outside & (pressure > 0))
+        closest = descending(sizes, outside & (sizes > 0))
         caption = f"{caption}: {verdict}" + (
             "" if np.isnan(room) else f", margin {room:.2g}".replace(" -", " −")
         )

@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hdcvx.base.display import labels
+from hdcvx.data.arguments import as_count
 from hdcvx.data.features import per_feature
-from hdcvx.data.inputs import as_count
 from hdcvx.fitting.fit import Fit
 from hdcvx.models.slope import Slope
-from hdcvx.penalties.sorted_l1 import SortedL1
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREY, ORANGE, RED
 from hdcvx.plot.naming import name_points, short
@@ -73,7 +72,7 @@ def partial_sums(result: Fit | Witness, ax: Axes | None = None, *, names: int = 
     """
     canvas.require(result, "partial_sums", "hd.solve or hd.witness for Slope", Fit, Witness)
     reading, names = DualReading.of(result), as_count(names, "names")
-    if not isinstance(penalty := reading.penalty, SortedL1):
+    if (penalty := reading.penalty).sequence is None:
         raise TypeError(f"only Slope has partial sums, not {type(result.model).__name__}. Try plot.dual.")
     ranked = np.argsort(-np.abs(reading.z), kind="stable")
     ranked = ranked[penalty.weights[ranked] > 0]

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from hdcvx.base.arrays import Floats, norm
 from hdcvx.base.limits import require_dense
-from hdcvx.certificates.gap import Bound
+from hdcvx.certificates.gap import PrimalDual
 from hdcvx.constraints.form import ConicForm, row_sizes
-from hdcvx.recovery.solution_set import Polyhedron
+from hdcvx.penalties.face import Polyhedron
 
 _FORCE = 1e-4  # of the largest multiplier: one this large is no solver's rounding
 # A direction read from a solution is known to few digits. At this weight its error counts as rounding.
@@ -22,15 +22,14 @@ _ROUGH = 1e-8
 
 
 def within_constraints(
-    tied: Polyhedron, form: ConicForm, best: Bound, z: Floats
+    tied: Polyhedron, form: ConicForm, best: PrimalDual, z: Floats
 ) -> tuple[Polyhedron, Floats]:
     """The polyhedron with the linear inequalities as walls, and rows whose value no solution can change.
 
     Those are the equalities, the inequalities with a multiplier, and the directions across a cone with one.
     """
     face, cones, x = tied.face, form.cones, best.x
-    spread = sparse.csc_array((face.loadings, (face.features, face.groups)), shape=(x.size, face.slope.size))
-    matrix, slack = sparse.csr_array(form.features @ spread), form.offset - form.features @ x
+    matrix, slack = sparse.csr_array(form.features @ face.basis(x.size)), form.offset - form.features @ x
     sizes, positions, is_plain = row_sizes(matrix), np.arange(z.size), row_sizes(form.auxiliary) == 0
     # A multiplier is known only to the root of the gap.
     least_force = max(_FORCE * np.abs(z * sizes).max(initial=_FORCE), (2 * best.gap) ** 0.5)
@@ -51,7 +50,7 @@ def within_constraints(
                 along = z[moving] / norm(z[tail]) if z[tail].any() else z[moving]
                 rows -= np.outer(along, along @ rows)
             held.append(_ROUGH * rows)
-    floors = np.concatenate([tied.floors, walls @ tied.values - (slack * scales)[linear & ~is_held]])
+    floors = np.concatenate([tied.floors, walls @ face.values(x) - (slack * scales)[linear & ~is_held]])
     return replace(tied, walls=sparse.vstack([tied.walls, walls], format="csr"), floors=floors), np.vstack(
         held
     )

@@ -51,17 +51,17 @@ def _direction(columns: Floats, walls: Any) -> tuple[Verdict, Floats]:
     rows, count = columns.shape
     direction = np.zeros(count)
     loose = np.flatnonzero(abs(walls).sum(axis=0) == 0)[: rows + 1]
-    null, doubt = null_space(columns[:, loose])
+    null, error = null_space(columns[:, loose])
     if null.size:
-        direction[loose] = _without_dust(columns[:, loose], null[:, -1], doubt)
+        direction[loose] = _without_noise(columns[:, loose], null[:, -1], error)
         return Verdict.FAILS, direction
-    null, doubt = null_space(columns)
+    null, error = null_space(columns)
     if not null.size:
         return Verdict.HOLDS, direction
     slopes = walls @ null
-    slopes[np.abs(slopes) <= doubt] = 0.0
+    slopes[np.abs(slopes) <= error] = 0.0
     if (along := null_space(slopes)[0]).size:
-        return Verdict.FAILS, _without_dust(columns, null @ along[:, -1], doubt)
+        return Verdict.FAILS, _without_noise(columns, null @ along[:, -1], error)
     # Stiemke's alternative: either positive weights cancel the walls' slopes, or what is left of them at
     # best is a direction that crosses no wall.
     try:
@@ -69,20 +69,20 @@ def _direction(columns: Floats, walls: Any) -> tuple[Verdict, Floats]:
     except RuntimeError:
         return Verdict.UNKNOWN, direction
     left = weights @ slopes
-    if norm(left) + doubt * norm(weights) < svd(slopes)[1][-1] / 2:
+    if norm(left) + error * norm(weights) < svd(slopes)[1][-1] / 2:
         return Verdict.HOLDS, direction
     return (
-        (Verdict.FAILS, _without_dust(columns, null @ left, doubt))
+        (Verdict.FAILS, _without_noise(columns, null @ left, error))
         if left.any()
         else (Verdict.UNKNOWN, direction)
     )
 
 
-def _without_dust(columns: Floats, direction: Floats, doubt: float) -> Floats:
+def _without_noise(columns: Floats, direction: Floats, error: float) -> Floats:
     """A null vector without its entries that are only error, and null again on the others."""
-    kept = np.abs(direction) > doubt * np.abs(direction).max()
+    kept = np.abs(direction) > error * np.abs(direction).max()
     cleaned = np.where(kept, direction, 0.0)
-    if doubt > _DEPENDENT and (null := null_space(columns[:, kept])[0]).size:
+    if error > _DEPENDENT and (null := null_space(columns[:, kept])[0]).size:
         cleaned[kept] = null @ (direction[kept] @ null)
     return cleaned if cleaned.any() else direction
 

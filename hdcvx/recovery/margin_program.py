@@ -1,6 +1,6 @@
 """The dual point of greatest margin, where an exact fit leaves a choice.
 
-The margin LP is min t subject to B'u = slope on the face, and |Aⱼ'u| ≤ t·kinkⱼ off it. With u₀ the
+The margin LP is min t subject to B'u = slope on the face, and |Aⱼ'u| ≤ t·lam·wⱼ off it. With u₀ the
 shortest solution of the equalities, u is u₀ plus a vector orthogonal to B, and the LP's dual is itself
 a basis pursuit: write u₀ with the other columns, modulo the part of B's span that is orthogonal to u₀.
 The native solver therefore solves it on a working set, however many features there are.
@@ -11,19 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from hdcvx.base import conic
 from hdcvx.base.arrays import EPS, Floats, Indices, Mask, largest, norm
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.errors import InfeasibleError
-from hdcvx.certificates.strictness import pressures
 from hdcvx.data.design import Design
 from hdcvx.data.least_squares import ColumnSpace
-from hdcvx.models.losses import Ball, Root, Squared
-from hdcvx.models.program import Program
+from hdcvx.losses.radial import Ball
 from hdcvx.penalties.l1 import L1
+from hdcvx.program import Program
 from hdcvx.recovery.dual_point import DualPoint, face_space
 from hdcvx.recovery.oracle import SOLVE_TOL
-from hdcvx.solvers import conic
-from hdcvx.solvers.routes import solve_program
+from hdcvx.solvers.engine import solve_program
 from hdcvx.solvers.solution import Settings
 
 # About n − k features bind at the optimum. Past this many, a strict dual point is enough.
@@ -50,23 +49,23 @@ class _Quotient(Design):
 def widest_dual(program: Program, x: Floats, deadline: Deadline) -> DualPoint:
     """The best dual point for an exact fit x under an ℓ1 penalty. Nothing is taken on a solver's word."""
     face, space = face_space(program, x)
-    shortest, kinks = space.lift(face.slope), program.penalty.level * program.penalty.weights
+    shortest, thresholds = space.lift(face.slope), program.penalty.level * program.penalty.weights
     off = np.ones(x.size, dtype=bool)
     off[face.features] = False
     u, shortfall, entering = shortest, 0.0, np.zeros(x.size)
     if shortest.any() and off.any() and space.rank < shortest.size:
         free, entering = _by_pursuit(program, off, space, shortest, deadline)
         reach = 2 * norm(free)  # `entering` leaves only rounding outside the span, for this to weigh
-        if isinstance(program.loss, Root) and norm(shortest + free) > 1:
+        if program.loss.is_norm and norm(shortest + free) > 1:
             reach = max(1 - norm(shortest) ** 2, 0.0) ** 0.5
             free, entering = _within_ball(program, off, space, shortest, reach, deadline)
         u = shortest + free
         # Any mix of the columns off the face bounds t from below.
-        mixed, cost = program.design.product(entering), float(kinks @ np.abs(entering))
+        mixed, cost = program.design.product(entering), float(thresholds @ np.abs(entering))
         least = (
             (abs(float(shortest @ mixed)) - reach * norm(space.project_out(mixed))) / cost if cost else 0.0
         )
-        shortfall = max(_largest_pressure(program, off, u) - max(least, 0.0), 0.0)
+        shortfall = max(_largest_size(program, off, u) - max(least, 0.0), 0.0)
     misfit = norm(space.columns.T @ u - face.slope) + 4 * EPS * norm(u)
     dual = DualPoint.of(program, u, 2 * space.amplification * misfit)
     return replace(dual, shortfall=shortfall, binding=np.flatnonzero(entering))
@@ -79,7 +78,7 @@ def _by_pursuit(
     target, weights = shortest / norm(shortest), program.penalty.weights
     design = _Quotient(program.design, off, space, target)
     penalty = L1(1.0, np.where(off, weights, weights.max()))
-    pursuit = Program(design, target, design.correlate(target), Ball(0.0), penalty)
+    pursuit = Program(design, design.correlate(target), Ball(target), penalty)
     settings = Settings("native", SOLVE_TOL / 100, deadline)
 
     def free_part(direction: Floats) -> Floats:
@@ -88,14 +87,14 @@ def _by_pursuit(
 
     if min(target.size - space.rank, np.count_nonzero(off)) > MOST_BINDING:
         for direction in _rough_duals(pursuit, settings):
-            if _largest_pressure(program, off, shortest + free_part(direction)) < 0.99:
+            if _largest_size(program, off, shortest + free_part(direction)) < 0.99:
                 return free_part(direction), np.zeros(off.size)
     try:
-        bound = solve_program(pursuit, settings).bound
-        if not bound.closed(SOLVE_TOL) and not deadline.expired:
-            other = solve_program(pursuit, replace(settings, solver="CLARABEL")).bound
-            bound = min(bound, other, key=lambda one: one.error)
-        direction, entering = bound.dual, bound.x * off
+        pair = solve_program(pursuit, settings).pair
+        if not pair.closed(SOLVE_TOL) and not deadline.expired:
+            other = solve_program(pursuit, replace(settings, solver="CLARABEL")).pair
+            pair = min(pair, other, key=lambda one: one.error)
+        direction, entering = pair.dual, pair.x * off
     except InfeasibleError as error:  # its proof is orthogonal to every other column: a margin of 1
         direction, entering = error.proof, np.zeros(off.size)
     return free_part(direction), entering
@@ -106,16 +105,18 @@ def _rough_duals(pursuit: Program, settings: Settings) -> Iterator[Floats]:
     level, start = pursuit.penalty.dual_norm(pursuit.correlation), None
     for _ in range(12):
         level *= 0.7
-        bound = solve_program(pursuit.at(level, Squared()), replace(settings, start=start)).bound
-        start, active = bound.x, np.count_nonzero(bound.x)
+        pair = solve_program(
+            pursuit.at(level, pursuit.radial_loss.squared()), replace(settings, start=start)
+        ).pair
+        start, active = pair.x, np.count_nonzero(pair.x)
         if active > MOST_BINDING / 5 or settings.deadline.expired:
-            yield bound.dual
+            yield pair.dual
         if active > MOST_BINDING or settings.deadline.expired:
             return
 
 
-def _largest_pressure(program: Program, off: Mask, u: Floats) -> float:
-    return float(pressures(program.penalty, program.design.correlate(u))[off].max())
+def _largest_size(program: Program, off: Mask, u: Floats) -> float:
+    return float(program.penalty.sizes(program.design.correlate(u))[off].max())
 
 
 def _within_ball(
@@ -124,15 +125,15 @@ def _within_ball(
     """The same, when that part may be no longer than `reach`: a cone program on the columns that bind."""
     import cvxpy as cp
 
-    design, inverse_kinks = program.design, off * program.penalty.inverse_weights / program.penalty.level
+    design, inverse_thresholds = program.design, off * program.penalty.inverse_weights / program.penalty.level
     free, entering, level = np.zeros(shortest.size), np.zeros(off.size), 0.0
     held = np.zeros(off.size, dtype=bool)
     while reach and not deadline.expired:
-        excess = np.abs(design.correlate(shortest + free)) * inverse_kinks * ~held - level
+        excess = np.abs(design.correlate(shortest + free)) * inverse_thresholds * ~held - level
         if not (joining := np.flatnonzero(excess > 0)).size:
             break
         held[joining[largest(excess[joining], 2 * shortest.size)]] = True
-        columns = design.columns(np.flatnonzero(held)) * inverse_kinks[held]
+        columns = design.columns(np.flatnonzero(held)) * inverse_thresholds[held]
         with conic.LOCK:
             step, t = cp.Variable(shortest.size), cp.Variable()
             z = shortest @ columns + space.project_out(columns).T @ step
@@ -142,5 +143,5 @@ def _within_ball(
                 break
         free, level = space.project_out(step.value), float(t.value)
         free *= reach / max(norm(free), reach)
-        entering[held] = (above.dual_value - below.dual_value) * inverse_kinks[held]
+        entering[held] = (above.dual_value - below.dual_value) * inverse_thresholds[held]
     return free, entering

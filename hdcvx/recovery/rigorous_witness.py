@@ -12,7 +12,6 @@ from hdcvx.certificates.rigorous.lasso import OraclePattern
 from hdcvx.certificates.rigorous.margin import ProvedMargin
 from hdcvx.certificates.rigorous.problem import RawProblem
 from hdcvx.certificates.rigorous.pursuit import MarginProgram, exact_signs
-from hdcvx.certificates.strictness import pressures
 from hdcvx.certificates.verdict import Verdict
 from hdcvx.fitting.task import Task
 from hdcvx.models.basis_pursuit import BasisPursuit
@@ -75,8 +74,8 @@ def _pursuit(
     signs = np.zeros(problem.weights.size)
     signs[features] = on_support
     dual = widest_dual(task.program, signs[:d], deadline)
-    pressure = pressures(task.program.penalty, dual.correlation)
-    ranking = np.lexsort((-pressure, ~np.isin(np.arange(d), dual.binding)))
+    sizes = task.program.penalty.sizes(dual.correlation)
+    ranking = np.lexsort((-sizes, ~np.isin(np.arange(d), dual.binding)))
     ranking = ranking[(signs[ranking] == 0) & problem.penalised[ranking]]
     program = MarginProgram(problem, signs, task.user_dual(dual.u)[problem.rows], ranking)
     return escalate(program.prove, n, min(n, d), deadline)

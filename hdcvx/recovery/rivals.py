@@ -8,21 +8,19 @@ from scipy import sparse
 
 from hdcvx.base.arrays import EPS, Floats, Indices, norm
 from hdcvx.base.deadline import Deadline
-from hdcvx.certificates.gap import Bound, assess, rounding_of
+from hdcvx.certificates.gap import PrimalDual, assess
+from hdcvx.certificates.rounding import rounding_of
 from hdcvx.certificates.verdict import Verdict
-from hdcvx.fitting.task import with_tree_bound
-from hdcvx.models.losses import Ball, Root, Squared
-from hdcvx.models.program import Program
-from hdcvx.penalties.cardinality import Cardinality
-from hdcvx.penalties.elastic_box import ElasticBox
+from hdcvx.data.least_squares import ColumnSpace
+from hdcvx.program import Problem, Program
 from hdcvx.recovery.constrained_set import within_constraints
 from hdcvx.recovery.dual_point import DualPoint, dual_from_residual, fits_exactly, stationarity_error
 from hdcvx.recovery.flat_directions import second_point
 from hdcvx.recovery.multipliers import widest_multipliers
-from hdcvx.recovery.oracle import SOLVE_TOL, dense_columns, restricted
-from hdcvx.recovery.solution_set import subgradient_set
-from hdcvx.solvers.routes import solve_program
+from hdcvx.recovery.oracle import SOLVE_TOL
 from hdcvx.solvers.solution import Settings
+from hdcvx.subset.cardinality import SubsetProgram
+from hdcvx.subset.route import solve_sizes
 
 _SAME_PENALTY = 1e-9
 
@@ -35,27 +33,30 @@ class Finding(NamedTuple):
     rival: Floats | None = None
 
 
-def ties(program: Program, best: Bound, x: Floats) -> bool:
+_NO_SOLUTION_SET = Finding(Verdict.UNKNOWN, "the norm does not describe its solution set")
+
+
+def ties(program: Problem, best: PrimalDual, x: Floats) -> bool:
     """Whether x is as feasible and as good as the best point, to within rounding."""
     other = assess(program, x, best.dual, best.multipliers)
-    if isinstance(program.loss, Squared | Root) and not isinstance(program.penalty, Cardinality):
+    if not program.loss.is_constraint and (level := program.penalty.level) is not None:
         # The penalty may be too small to show in the objective. Solutions share it unless their fits differ.
         own, rival = program.penalty.value(best.x), program.penalty.value(x)
-        saved = max(best.residual_norm - other.residual_norm, 0.0) if isinstance(program.loss, Root) else 0.0
-        if rival - saved > own * (1 + _SAME_PENALTY) + program.penalty.level * rounding_of(0.0):
+        saved = max(best.residual_norm - other.residual_norm, 0.0) if program.loss.is_norm else 0.0
+        if rival - saved > own * (1 + _SAME_PENALTY) + level * rounding_of(0.0):
             return False
     is_feasible = other.infeasibility <= best.infeasibility + 8 * rounding_of(float(np.abs(x).sum()))
     return is_feasible and other.objective <= best.objective * (1 + 16 * EPS) + 2 * (best.floor + other.floor)
 
 
-def has_ridge(program: Program) -> bool:
-    return bool(np.any(getattr(program.penalty, "ridge", 0.0)))
-
-
-def convex_finding(program: Program, best: Bound, deadline: Deadline) -> Finding:
+def convex_finding(program: Program, best: PrimalDual, deadline: Deadline) -> Finding:
     x, loss, penalty = best.x, program.loss, program.penalty
-    if has_ridge(program):
+    if penalty.has_ridge:
         return Finding(Verdict.HOLDS, "the ridge term makes the objective strictly convex")
+    if not (loss.is_radial or loss.is_strictly_convex):
+        return Finding(Verdict.UNKNOWN, "the loss is not known to be strictly convex")
+    if not penalty.has_faces:
+        return _NO_SOLUTION_SET
     if program.constraints is not None:
         if not best.scale:  # the bound rests on the zero dual point, and the one that was found says nothing
             form = program.constraints.form
@@ -65,9 +66,9 @@ def convex_finding(program: Program, best: Bound, deadline: Deadline) -> Finding
                 multipliers=replace(best.multipliers or form.no_multipliers(), z=0 * form.offset),
             )
         return tied_finding(
-            program, best, widest_multipliers(program, best, (x == 0) & (penalty.weights > 0), deadline)
+            program, best, widest_multipliers(program, best, penalty.outside(x != 0), deadline)
         )
-    if isinstance(loss, Ball) and not penalty.value(x) and penalty.weightless.size:
+    if loss.is_constraint and not penalty.value(x) and penalty.weightless.size:
         room = loss.radius - best.residual_norm
         if room > rounding_of(float(np.abs(x).sum())):
             return Finding(Verdict.FAILS, rival=x + room / 2 * (np.arange(x.size) == penalty.weightless[0]))
@@ -79,28 +80,32 @@ def convex_finding(program: Program, best: Bound, deadline: Deadline) -> Finding
     return tied_finding(program, best, DualPoint.of(program, u, error))
 
 
-def tied_finding(program: Program, best: Bound, dual: DualPoint) -> Finding:
+def tied_finding(program: Program, best: PrimalDual, dual: DualPoint) -> Finding:
     """Search the points that an optimal dual point allows. A rival is a candidate, still to be checked."""
     x, loss, penalty, u = best.x, program.loss, program.penalty, dual.u
-    tied, error = subgradient_set(penalty, x, dual.correlation, dual.errors), float(dual.errors.max())
-    columns = tied.face.merge(dense_columns(program, tied.face.features))
-    if isinstance(loss, Ball) and loss.radius:
+    tied, error = penalty.solution_set(x, dual.correlation, dual.errors), float(dual.errors.max())
+    if tied is None:
+        return _NO_SOLUTION_SET
+    columns = tied.face.merge(program.columns(tied.face.features))
+    if loss.is_constraint and loss.radius:
         has_room = best.residual_norm < (1 - 1e-6) * loss.radius or norm(u) <= error + 1e-7
         if not penalty.value(x) or (has_room and program.constraints is not None):
             columns = 0 * columns  # the noise does not bind, so solutions may differ in their fit
     if program.constraints is not None:
         tied, held = within_constraints(tied, program.constraints.form, best, dual.multipliers.z)
         columns = np.vstack([columns, held])
-    values, walls, floors = tied.values, tied.walls, tied.floors
-    if isinstance(loss, Root) and norm(u) + error >= 1 - SOLVE_TOL:
+    values, walls, floors = tied.face.values(x), tied.walls, tied.floors
+    if loss.is_norm and norm(u) + error >= 1 - SOLVE_TOL:
         # ‖r‖ is linear along u, so the residual's length is one more unknown.
         columns = np.column_stack([columns, np.pad(u, (0, len(columns) - u.size))])
         values, floors = np.append(values, best.residual_norm), np.append(floors, 0.0)
         walls = sparse.block_diag([walls, sparse.eye_array(1)], format="csr")
     verdict, moved = second_point(columns, values, walls, floors, 4 * error)
+    if verdict and tied.error and tied.error * ColumnSpace(columns).amplification > 0.1:
+        return Finding(Verdict.UNKNOWN)
     if verdict:
         return Finding(verdict, "the features that the dual point leaves free cannot move and keep the fit")
-    rival = penalty.project(tied.face.place(moved[: tied.values.size], x))
+    rival = penalty.project(tied.face.place(moved[: tied.face.slope.size], x))
     if program.constraints is None:
         return Finding(verdict, rival=rival)
     for share in (1.0, 0.1, 0.01, 0.001):  # the constraints that were left out may allow a shorter step
@@ -109,10 +114,9 @@ def tied_finding(program: Program, best: Bound, dual: DualPoint) -> Finding:
     return Finding(Verdict.UNKNOWN, "the fit allows other points, and the constraints may or may not")
 
 
-def subset_finding(program: Program, best: Bound, settings: Settings) -> Finding:
+def subset_finding(program: SubsetProgram, best: PrimalDual, settings: Settings) -> Finding:
     """Another best subset either keeps all the features of this one, or does as well without one of them."""
     penalty, everything = program.penalty, np.arange(best.x.size)
-    assert isinstance(penalty, Cardinality)
     if program.constraints is not None:
         return Finding(Verdict.UNKNOWN, "best subset under constraints is not covered")
     chosen = penalty.optional & (best.x != 0)
@@ -127,8 +131,8 @@ def subset_finding(program: Program, best: Bound, settings: Settings) -> Finding
         rival, others = np.zeros(best.x.size), np.delete(everything, j)
         lower = assess(program, rival, best.dual).objective
         if others.size:
-            bound = with_tree_bound(solve_program(restricted(program, others), settings))
-            rival[others], lower = bound.x, bound.lower
+            pair = next(solve_sizes([program.restrict(others)], settings))[0].with_tree_bound
+            rival[others], lower = pair.x, pair.lower
         if ties(program, best, rival):
             return Finding(Verdict.FAILS, rival=rival)
         is_proved &= lower > best.objective + 4 * best.floor
@@ -137,14 +141,12 @@ def subset_finding(program: Program, best: Bound, settings: Settings) -> Finding
     return Finding(Verdict.UNKNOWN, "no other subset was found to tie, but not all were ruled out")
 
 
-def _least_squares_finding(program: Program, best: Bound, features: Indices) -> Finding:
+def _least_squares_finding(program: SubsetProgram, best: PrimalDual, features: Indices) -> Finding:
     """For the same program on some features, with no limit on the non-zeros."""
-    part = restricted(program, features)
-    assert isinstance(part.penalty, Cardinality)
     if not features.size:
         return Finding(Verdict.HOLDS, "no feature may be used")
-    box = ElasticBox(0.0, np.ones(features.size), part.penalty.ridge, part.penalty.lower, part.penalty.upper)
-    found = convex_finding(replace(part, penalty=box), replace(best, x=best.x[features]), Deadline())
+    part = program.restrict(features).on(np.ones(features.size, bool))
+    found = convex_finding(part, replace(best, x=best.x[features]), Deadline())
     if found.rival is None:
         return found
     rival = np.zeros(best.x.size)

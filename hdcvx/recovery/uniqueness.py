@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, norm
-from hdcvx.base.deadline import OutOfTime
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
 from hdcvx.data.per_row import PerRow
-from hdcvx.fitting.task import Task, read_settings, with_tree_bound
+from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
-from hdcvx.penalties.cardinality import Cardinality
 from hdcvx.recovery.oracle import SOLVE_TOL
 from hdcvx.recovery.rivals import convex_finding, subset_finding, ties
 from hdcvx.solvers.solution import Settings
@@ -50,18 +48,13 @@ def unique(
     """
     settings = read_settings(model, "auto", tol, time_limit)
     task = Task.of(model, X, y, PerRow(sample_weight, sample_counts))
-    claimed = task.scaled_coef(coef, "coef")
-    try:
-        with settings.deadline.enforced():
-            return _decide(task, claimed, settings)
-    except OutOfTime:
-        return _check(task, claimed, Verdict.UNKNOWN, "Undecided: time_limit passed first.")
+    return _decide(task, task.scaled_coef(coef, "coef"), settings)
 
 
 def _decide(task: Task, claimed: Floats, settings: Settings) -> Check:
     program, tol = task.program, settings.tol
     settings = replace(settings, tol=min(tol, SOLVE_TOL))
-    best = with_tree_bound(task.solve(settings))
+    best = task.solve(settings).with_tree_bound
     if not best.closed(tol):
         return _check(task, claimed, Verdict.UNKNOWN, "Undecided: no point was proved optimal in time.")
     claim = task.assess_claim(claimed, best.dual, best.multipliers)
@@ -74,11 +67,12 @@ def _decide(task: Task, claimed: Floats, settings: Settings) -> Check:
         )
         reason = f"coef is not a solution at all: {fault}. `evidence` is one."
         return _check(task, claimed, Verdict.FAILS, reason, best.x)
-    is_subset = isinstance(program.penalty, Cardinality)
+    if not settings.deadline.allows(program.design.factoring_seconds(int(np.count_nonzero(best.x)))):
+        return _check(task, claimed, Verdict.UNKNOWN, "Undecided: time_limit passed first.")
     verdict, reason, rival = (
-        subset_finding(program, best, settings)
-        if is_subset
-        else convex_finding(program, best, settings.deadline)
+        convex_finding(program, best, settings.deadline)
+        if task.model.is_convex
+        else subset_finding(program, best, settings)
     )
     is_far = norm(claimed - best.x) > 10 * tol**0.5 * max(norm(best.x), 1.0)
     if verdict is Verdict.UNKNOWN and is_far:

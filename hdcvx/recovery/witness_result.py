@@ -99,10 +99,10 @@ class Witness(Displayed):
         return self._parts(features) | {"coef": self.coef, "in_support": np.isin(features, self.support)}
 
     def _summary(self) -> Summary:
-        doubt = f" (to within {self.rounding:.1g})" if self.rounding and math.isfinite(self.margin) else ""
+        error = f" (to within {self.rounding:.1g})" if self.rounding and math.isfinite(self.margin) else ""
         facts: dict[str, object] = {
             "verdict": self.verdict,
-            "margin": f"{self.margin:.6g}{doubt}",
+            "margin": f"{self.margin:.6g}{error}",
             "support": f"{self.support.size} of {self.z.size}: {listing(self.support_names)}",
             "oracle solver": self.solver,
         }

@@ -12,7 +12,7 @@ from hdcvx.base.errors import InfeasibleError
 from hdcvx.fitting.task import Task
 from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.lasso import Lasso
-from hdcvx.selection.ladder import Lams, forced_features, support_of
+from hdcvx.selection.grid import Lams, support_of
 from hdcvx.selection.levels import largest_lam
 from hdcvx.solvers.solution import Settings, Solution
 
@@ -23,21 +23,21 @@ _EVEN = 2  # the ratio of scales within which columns have a like chance of bein
 
 def down_the_path(task: Task, settings: Settings) -> Iterator[Solution]:
     """Solutions from the sparsest on, until time is up. Each is solved only when it is asked for."""
-    ladder = Lams()
-    for solution in ladder.solutions(task, ladder.grid(task, settings, None, _LEVELS, _MIN_RATIO), settings):
+    grid = Lams()
+    for solution in grid.solutions(task, grid.levels(task, settings, None, _LEVELS, _MIN_RATIO), settings):
         yield solution
         if settings.deadline.expired:
             return
 
 
 def _on_same_data(model: Lasso, task: Task) -> Task:
-    model = replace(model, fit_intercept=task.model.fit_intercept)
-    return Task(model, task.data, model.formulate(task.data))
+    """Least squares on the task's residual at zero, whatever its own loss."""
+    return Task.on(replace(model, fit_intercept=task.model.fit_intercept), task.data)
 
 
 def forced_in(task: Task, deadline: Deadline) -> Mask:
     """The features that are unpenalised, or that the bounds and constraints do not allow to be zero."""
-    forced, model, settings = forced_features(task), task.model, Settings(deadline=deadline)
+    forced, model, settings = task.program.penalty.forced(), task.model, Settings(deadline=deadline)
     if model.constraints is None:
         return forced
     lower = task.data.units.per_feature(getattr(model, "lower", None), -np.inf, "lower")
@@ -69,7 +69,9 @@ def count_favoured(task: Task, candidates: Mask, standardize: bool) -> int:
     spreads = np.ones(candidates.size) if standardize else task.data.design.norms / units.factors
     weights = units.per_feature(getattr(model, "weights", None), 1.0, "weights")
     scales = spreads[candidates] / weights[candidates]
-    return int(np.count_nonzero(_EVEN * scales >= scales.max(initial=0.0)))
+    favoured = candidates.copy()
+    favoured[candidates] = _EVEN * scales >= scales.max(initial=0.0)
+    return task.program.penalty.count_blocks(favoured)
 
 
 def count_evident(task: Task, candidates: Mask, most: int, deadline: Deadline) -> int:
@@ -82,13 +84,13 @@ def count_evident(task: Task, candidates: Mask, most: int, deadline: Deadline) -
     spreads = design.norms / task.data.units.factors  # `standardize` would measure all of an operator
     pilot = Lasso(1.0, weights=np.where(spreads > 0, spreads * candidates, 1.0))
     for solution in down_the_path(_on_same_data(pilot, task), Settings(deadline=deadline)):
-        sizes, sigma = np.abs(solution.bound.x * design.norms)[candidates], solution.bound.residual_norm
+        sizes, sigma = np.abs(solution.pair.x * design.norms) * candidates, solution.pair.residual_norm
         if (count := int(np.count_nonzero(sizes))) > min(most, 2 * size + _PATIENCE):
             break
         if (score := 2 * n * math.log(max(sigma, EPS)) + count * math.log(n * d)) < best:
             best, size = score, count
             # Undoing the shrinkage takes a low level, which also lets in some tiny coefficients.
-            evident = int(np.count_nonzero(sizes > sigma * (2 * math.log(d) / n) ** 0.5))
+            evident = task.program.penalty.count_blocks(sizes > sigma * (2 * math.log(d) / n) ** 0.5)
     return evident
 
 

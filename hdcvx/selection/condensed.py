@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
-from hdcvx.base.deadline import check_time
 from hdcvx.base.limits import MOST_DENSE_ENTRIES
 from hdcvx.data.dataset import Dataset, read_dataset
-from hdcvx.data.factorisations import cholesky, gram_of
+from hdcvx.data.factorisations import cholesky
 from hdcvx.data.per_row import PLAIN
 from hdcvx.data.units import Units
 
@@ -20,7 +19,7 @@ _LEAST_PIVOT = 1e-2  # of a column's norm: the subtraction and the factor then c
 
 @dataclass(frozen=True)
 class Condenser:
-    """Every loss depends on the rows only through their Gram matrix, so its Cholesky factor can replace them.
+    """A radial loss depends on the rows only through their Gram matrix, whose factor can replace them.
 
     Attributes:
         columns: The roots of the sample weights, the scaled design, and the target, side by side.
@@ -43,10 +42,9 @@ class Condenser:
         columns = np.empty((n, d + 2), order="F")
         columns[:, 0], columns[:, -1] = design.rows.roots, data.target
         for features in design.chunks(np.arange(d)):
-            check_time()
             columns[:, features + 1] = design.columns(features)
         means = np.append(design.shifts + design.offsets, data.y_mean)
-        return cls(columns, gram_of(columns), means, data.units, design.rows.centred)
+        return cls(columns, columns.T @ columns, means, data.units, design.rows.centred)
 
     def condense(self, rows: Indices) -> "Condensed | None":
         """These rows, unless they are too few, repeated, or too nearly dependent to keep their digits."""
@@ -54,7 +52,7 @@ class Condenser:
         if counts.max() > 1 or 2 * rows.size < counts.size:
             return None
         others = self.columns.T.take(np.flatnonzero(counts == 0), axis=1)
-        gram = self.gram - gram_of(others.T)
+        gram = self.gram - others @ others.T
         share, sums = gram[0, 0], gram[0, 1:] * self.centred
         if share < _LEAST_PIVOT:
             return None

@@ -1,14 +1,13 @@
 """`hd.cross_validate`: choosing lam or k by the error on rows left out."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
-from hdcvx.base.deadline import Deadline, OutOfTime, check_time
+from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.errors import warn
 from hdcvx.data.frames import require_same_rows
@@ -17,7 +16,7 @@ from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
 from hdcvx.selection.condensed import Condenser
-from hdcvx.selection.ladder import Ladder, ladder_for
+from hdcvx.selection.grid import Grid, grid_for
 from hdcvx.selection.resampling import map_subsets
 from hdcvx.selection.sample import Sample
 from hdcvx.selection.splits import Split, folds
@@ -34,7 +33,8 @@ class CrossValidation(Displayed):
     Attributes:
         parameter: `"lam"` or `"k"`.
         levels: Its values, sparsest first. `lams` and `ks` are other names for them.
-        fold_errors: The weighted mean squared error, one row a level and one column a fold.
+        fold_errors: The weighted mean deviance, one row a level and one column a fold. For least
+            squares that is the squared error.
         fold_shares: Each fold's share of the left-out rows, or of their weight.
         errors: The mean of the folds' errors, weighted by those shares.
         standard_errors: Their standard deviation under those shares, over √(folds − 1).
@@ -118,7 +118,7 @@ def cross_validate(
     time_limit: float | None = None,
     solver_options: Mapping[str, Any] | None = None,
 ) -> CrossValidation:
-    """Choose lam, or k, by the mean squared error on rows left out. The model's own level is ignored.
+    """Choose lam, or k, by the loss's mean deviance on rows left out. The model's own level is ignored.
 
     Centring and standardising use each fold's training rows only.
 
@@ -145,31 +145,33 @@ def cross_validate(
         solver_options: As for `solve`.
     """
     settings = read_settings(model, solver, tol, time_limit, solver_options)
-    if (ladder := ladder_for(model)) is None:
+    if (grid := grid_for(model)) is None:
         raise TypeError(f"{type(model).__name__} has no lam or k to choose. Use Lasso or SqrtLasso.")
-    given, other = (lams, ks) if ladder.name == "lam" else (ks, lams)
+    given, other = (lams, ks) if grid.name == "lam" else (ks, lams)
     if other is not None:
-        raise ValueError(f"give the levels of {type(model).__name__} as {ladder.name}s=...")
+        raise ValueError(f"give the levels of {type(model).__name__} as {grid.name}s=...")
     per_row = PerRow(sample_weight, sample_counts)
-    matrix, sample = Sample.read(X, y, per_row)
+    matrix, sample = Sample.read(X, model.encode(X, y, per_row)[0], per_row)
     require_same_rows(X=X, y=y, **per_row.given, groups=groups, cv=cv)
     splits = folds(cv, matrix, sample, groups, seed)
     shares = np.array([sample.weight(test) for _, test in splits], dtype=float)
     shares /= shares.sum()
-    task = Task.of(ladder.any_level(model), X, y, per_row)
+    task = Task.of(grid.any_level(model), X, y, per_row)
     # The fits on all rows, which are the answer, keep a fold's share of the time.
     whole, share = settings, len(splits) / (len(splits) + 1)
-    settings, condenser = replace(whole, deadline=Deadline(share * whole.deadline.remaining)), None
-    with settings.deadline.enforced(), suppress(OutOfTime):
-        condenser = Condenser.of(task.data) if sample.in_memory else None
+    settings, design = replace(whole, deadline=Deadline(share * whole.deadline.remaining)), task.data.design
+    has_time = design.factoring_seconds(design.shape[1]) <= settings.deadline.remaining
+    condenser = (
+        Condenser.of(task.data) if sample.in_memory and task.program.loss.is_radial and has_time else None
+    )
 
     def score(levels: np.ndarray) -> _Scores:
-        shared = matrix, sample, condenser, task.model, ladder, levels
+        shared = matrix, sample, condenser, task.model, grid, levels
         done = map_subsets(_score_fold, splits, shared, task, settings, n_jobs, "folds")
         errors, sizes, proved = np.stack([scores for scores, _ in done], axis=-1)
         return _Scores(levels, errors @ shares, errors, sizes, proved)
 
-    scores = first = score(ladder.grid(task, settings, given, n_lams, min_ratio))
+    scores = first = score(grid.levels(task, settings, given, n_lams, min_ratio))
     extending = given is None if extend is None else extend
     while extending:
         edge, least = scores.best, scores.means.min()
@@ -180,13 +182,13 @@ def cross_validate(
             if scores.proved.all():  # otherwise there is a warning already
                 warn("time_limit stopped the grid from growing, and the best level is at its edge.")
             break
-        if not (new := ladder.beyond(task, settings, scores.levels, denser)).size:
+        if not (new := grid.beyond(task, settings, scores.levels, denser)).size:
             break
         parts = (scores, score(new)) if denser else (score(new), scores)
         scores = _Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
         turned = denser and scores.best == 0  # a grid of one level has two edges
         extending = turned or scores.means.min() < (1 - _FLAT) * least
-    return _result(task, ladder, scores, shares, scores.levels.size - first.levels.size, whole)
+    return _result(task, grid, scores, shares, scores.levels.size - first.levels.size, whole)
 
 
 class _Scores(NamedTuple):
@@ -216,35 +218,37 @@ def _score_fold(
     sample: Sample,
     condenser: Condenser | None,
     model: Model,
-    ladder: Ladder,
+    grid: Grid,
     levels: np.ndarray,
 ) -> tuple[Floats, bool]:
     """Rows of errors, of sizes, and of whether the fit was proved optimal, with one column a level."""
     train, test = split
-    try:
-        with settings.deadline.enforced():
-            check_time()
-            condensed = condenser.condense(train) if condenser else None
-            data = condensed.data if condensed else sample.dataset(X, train, model.fit_intercept)
-            task = Task(model, data, model.formulate(data))
-    except OutOfTime:  # every level then has the error of the intercept alone, which favours none
-        misses = sample.y[test] - model.fit_intercept * sample.mean(sample.y[train], train)
-        return np.outer([sample.mean(misses**2, test), 0, False], np.ones(levels.size)), False
-    coefs, intercepts, statuses = ladder.coefficients(task, levels, settings)
+
+    def errors(eta: Floats) -> Floats:
+        y = np.broadcast_to(sample.y[test, None], eta.shape)
+        return sample.mean(model.loss_function.deviance(eta.ravel(), y.ravel()).reshape(eta.shape), test)
+
+    if settings.deadline.expired:  # every level then has the error of the intercept alone, which favours none
+        intercept = sample.null_intercept(model, train)
+        return np.outer(
+            [errors(np.full((test.size, 1), intercept))[0], 0, False], np.ones(levels.size)
+        ), False
+    condensed = condenser.condense(train) if condenser else None
+    task = Task.on(model, condensed.data if condensed else sample.dataset(X, train, model.fit_intercept))
+    coefs, intercepts, statuses = grid.coefficients(task, levels, settings)
     intercepts = condensed.intercepts(coefs) if condensed else intercepts
     sizes, proved = np.diff(coefs.indptr), [status == "optimal" for status in statuses]
-    misses = sample.y[test, None] - intercepts - sample.products(X, test, coefs)
-    return np.array([sample.mean(misses**2, test), sizes, proved]), all(proved)
+    return np.array([errors(intercepts + sample.products(X, test, coefs)), sizes, proved]), all(proved)
 
 
 def _result(
-    task: Task, ladder: Ladder, scores: _Scores, shares: Floats, extended: int, settings: Settings
+    task: Task, grid: Grid, scores: _Scores, shares: Floats, extended: int, settings: Settings
 ) -> CrossValidation:
     n_folds, errors = shares.size, scores.means
     unit = errors.max() or 1.0  # squaring an error that is already a square could overflow
     spread = unit * np.sqrt(((scores.errors - errors[:, None]) / unit) ** 2 @ shares / max(n_folds - 1, 1))
     best, one_se = scores.best, scores.first_within(spread[scores.best])
-    fits = ladder.fits(task, scores.levels[sorted({one_se, best})], settings)
+    fits = grid.fits(task, scores.levels[sorted({one_se, best})], settings)
     unproved = int(np.count_nonzero(scores.proved == 0))
     if unproved or any(fit.status != "optimal" for fit in fits):
         warn(
@@ -252,7 +256,7 @@ def _result(
             f"fits have status {fits[-1].status!r} and {fits[0].status!r}. A longer time_limit may help."
         )
     return CrossValidation(
-        parameter=ladder.name,
+        parameter=grid.name,
         levels=scores.levels,
         fold_errors=scores.errors,
         fold_shares=shares,

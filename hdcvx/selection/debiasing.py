@@ -10,17 +10,16 @@ from scipy.special import stdtr, stdtrit
 from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import warn
+from hdcvx.data.arguments import as_choice, as_number, as_share
 from hdcvx.data.features import feature_indices
 from hdcvx.data.frames import require_same_rows
-from hdcvx.data.inputs import as_number
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task, read_settings
-from hdcvx.selection.arguments import as_share, group_numbers, require_one_of
+from hdcvx.selection.arguments import group_numbers
 from hdcvx.selection.equalities import Equalities
 from hdcvx.selection.fitted_task import task_of
 from hdcvx.selection.full_model import FullModel, has_enough_rows
-from hdcvx.selection.ladder import forced_features
 from hdcvx.selection.multiplicity import CORRECTIONS, adjusted
 from hdcvx.selection.noise import Sampling
 from hdcvx.selection.scores import Scores
@@ -162,10 +161,11 @@ def debias(
     task = task_of(fit, X, y, PerRow(sample_weight, sample_counts))
     settings = read_settings(fit.model, "native", 1e-8, math.inf if time_limit is None else time_limit)
     level = as_share(level, "level")
-    require_one_of(correction, "correction", tuple(CORRECTIONS))
+    as_choice(correction, "correction", tuple(CORRECTIONS))
     for name, flag in (("prespecified", prespecified), ("robust", robust)):
         if not isinstance(flag, bool | np.bool_):
             raise TypeError(f"{name} must be True or False, not {flag!r}.")
+    task.model.require_least_squares("debias")
     units, d = task.data.units, fit.coef.size
     tested = np.arange(d) if features is None else feature_indices(features, units.names, d, "features")
     if not tested.size:
@@ -239,7 +239,7 @@ class _Estimates:
             if not (places := np.flatnonzero(ready[tested] & ~fixed)).size:
                 continue
             target = task.data.target - task.data.design.product(origin)
-            forced = np.flatnonzero(forced_features(task)[free])
+            forced = np.flatnonzero(task.program.penalty.forced()[free])
             route = (
                 FullModel(design, target, sampling)
                 if self.least_squares

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.arrays import Floats, Indices, Names, descending
 from hdcvx.base.display import Displayed, Summary, Table, labels
 from hdcvx.base.limits import require_dense
 from hdcvx.data.dataset import read_dataset
@@ -15,12 +15,9 @@ from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
-from hdcvx.models.best_subset import BestSubset
-from hdcvx.models.slope import Slope
 from hdcvx.selection.debiasing import Inference
 from hdcvx.selection.equalities import Equalities
 from hdcvx.selection.fitted_task import task_of
-from hdcvx.selection.ladder import forced_features
 from hdcvx.selection.path_result import with_subgradient
 from hdcvx.selection.stability import Stability
 
@@ -117,6 +114,7 @@ def findings(
     """
     per_row = PerRow(sample_weight, sample_counts)
     task = task_of(fit, X, y, per_row)
+    task.model.require_least_squares("findings")
     design, units, d = task.data.design, task.data.units, fit.coef.size
     _require_matching(stability, inference, units.names, d)
     slack = _slack(with_subgradient(fit, task), task)
@@ -179,19 +177,17 @@ def _refit(task: Task, support: Indices) -> Floats:
 
 
 def _slack(fit: Fit, task: Task) -> Floats:
-    model, z, penalised = fit.model, fit.subgradient, ~forced_features(task)
-    if isinstance(model, BestSubset):
+    penalty, z = task.program.penalty, fit.subgradient
+    if not (fit.model.is_convex and (penalty.is_separable or penalty.sequence is not None)):
         return np.full(z.size, np.nan)
-    slack, outside = np.zeros(z.size), np.flatnonzero((fit.coef == 0) & penalised)
-    if not isinstance(model, Slope):
-        given = task.data.units.per_feature  # a bound at zero closes one of the two ways in
-        up = np.where(given(getattr(model, "upper", None), np.inf, "upper") > 0, 1 - z, np.inf)
-        down = np.where(given(getattr(model, "lower", None), -np.inf, "lower") < 0, 1 + z, np.inf)
-        slack[outside] = np.minimum(up, down)[outside]
+    # A bound at zero closes one of the two ways in.
+    sizes = np.maximum(np.where(penalty.upper > 0, z, -np.inf), np.where(penalty.lower < 0, -z, -np.inf))
+    slack, outside = np.zeros(z.size), descending(sizes, (fit.coef == 0) & ~penalty.forced())
+    if penalty.is_separable:
+        slack[outside] = 1 - sizes[outside]
     elif outside.size:
-        outside = outside[np.argsort(-np.abs(z[outside]), kind="stable")]
-        limits = model.rank_weights(int(penalised.sum()))[-outside.size :]
-        slack[outside] = _sorted_slack(np.abs(z[outside]), limits) / (limits[0] or 1.0)
+        limits = penalty.sequence[-outside.size :]
+        slack[outside] = _sorted_slack(sizes[outside].clip(min=0.0), limits) / (limits[0] or 1.0)
     return slack.clip(0.0)
 
 

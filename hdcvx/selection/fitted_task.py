@@ -23,9 +23,11 @@ def task_of(fit: Fit, X: Any, y: Any, per_row: PerRow) -> Task:
     if None not in (names, fit.feature_names) and names != fit.feature_names:
         raise ValueError("the columns of X are not the fit's, in the same order. Select fit.feature_names.")
     data = replace(data, units=replace(data.units, names=names or fit.feature_names))
-    task = Task(fit.model, data, fit.model.formulate(data))
-    x = data.units.from_user(fit.coef)
-    if abs(norm(task.program.residual(x)) - fit.sigma / data.units.response) > 1e-6 * (1 + np.abs(x).sum()):
+    task = Task.on(fit.model, data)
+    x = task.data.units.from_user(fit.coef)
+    if abs(norm(task.program.residual(x)) - fit.sigma / task.program.loss.residual_unit) > 1e-6 * (
+        1 + np.abs(x).sum()
+    ):
         raise ValueError(
             "the fit's residual differs on this data. "
             "Pass the X, y, sample_weight and sample_counts that it was made on."

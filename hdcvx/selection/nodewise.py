@@ -1,6 +1,5 @@
 """Lasso regressions of standardised columns on all the others, behind graphs and debiasing."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -8,17 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices, Mask
-from hdcvx.base.deadline import GRACE, OutOfTime, check_time
+from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask
+from hdcvx.base.deadline import GRACE
 from hdcvx.base.parallel import parallel_map
+from hdcvx.certificates.rounding import floor_of, rounding_of
+from hdcvx.certificates.segment import lasso_bounds
 from hdcvx.data.block import square_buffer
 from hdcvx.data.design import Design
-from hdcvx.models.losses import Squared
-from hdcvx.models.program import Program
+from hdcvx.losses.radial import SquaredNorm
 from hdcvx.penalties.l1 import L1
+from hdcvx.program import Program
 from hdcvx.selection.nodewise_kernels import FACTS, advance
-from hdcvx.solvers.routes import solve_programs
-from hdcvx.solvers.separable.active_set import ActiveSet
+from hdcvx.solvers.engine import solve_programs
+from hdcvx.solvers.quadratic.separable.active_set import ActiveSet
 from hdcvx.solvers.solution import Settings
 
 MOST_GRAM_COLUMNS = 10_000  # 800 MB
@@ -58,28 +59,28 @@ class Nodewise:
         self._inverse_norms = _inverse(design.norms)
         self._gram: Floats | None = None
         d = design.shape[1]
-        if d <= min(MOST_GRAM_COLUMNS, _COLUMNS_PER_NODE * (count or d)):
-            with settings.deadline.enforced(), suppress(OutOfTime):
-                block = design.block()
-                block.add(np.arange(d))
-                self._gram = np.ascontiguousarray(block.gram()[:d, :d])
-                self._gram *= self._inverse_norms
-                self._gram *= self._inverse_norms[:, None]
+        has_time = design.factoring_seconds(d) / 4 <= settings.deadline.remaining + GRACE
+        if d <= min(MOST_GRAM_COLUMNS, _COLUMNS_PER_NODE * (count or d)) and has_time:
+            block = design.block()
+            block.add(np.arange(d))
+            self._gram = np.ascontiguousarray(block.gram()[:d, :d])
+            self._gram *= self._inverse_norms
+            self._gram *= self._inverse_norms[:, None]
 
     def largest_lam(self) -> float:
         """The largest correlation between two columns, or the largest that there was time to find."""
         most = 0.0
-        with self.settings.deadline.enforced(), suppress(OutOfTime):
-            for nodes in _jobs(np.arange(self.design.shape[1])):
-                rows = self._correlations_of(nodes)
-                rows[np.arange(nodes.size), nodes] = 0.0
-                most = max(most, float(rows.max()), -float(rows.min()))
+        for nodes in _jobs(np.arange(self.design.shape[1])):
+            rows = self._correlations_of(nodes)
+            rows[np.arange(nodes.size), nodes] = 0.0
+            most = max(most, float(rows.max()), -float(rows.min()))
+            if self._gram is None and self.settings.deadline.expired:
+                break
         return most
 
     def _correlations_of(self, nodes: Indices) -> Floats:
         if self._gram is not None:
             return self._gram[nodes]
-        check_time()
         targets = self.design.columns(nodes) * self._inverse_norms[nodes]
         return self.design.correlate(targets.T) * self._inverse_norms
 
@@ -109,11 +110,15 @@ class Nodewise:
         return _by_level(ordered, facts, lams, self.design.shape[1])
 
     def refit_errors(self, coefs: Any) -> Floats:
-        """The mean squared residual of each column's least squares on the support of its row of `coefs`."""
+        """The mean squared residual of each column's least squares on the support of its row of `coefs`.
+
+        A column that there is no time for keeps its error of 1.
+        """
         sizes, errors = np.diff(coefs.indptr), np.ones(coefs.shape[0])
         for size in np.unique(sizes[sizes > 0]):
             for nodes in _jobs(np.flatnonzero(sizes == size)):
-                check_time()
+                if self.settings.deadline.delayed(GRACE).expired:
+                    return errors
                 supports = coefs.indices[coefs.indptr[nodes, None] + np.arange(size)]
                 grams = self._correlations(np.column_stack([supports, nodes]))
                 # The ridge is at the level of rounding, and lets dependent columns through.
@@ -140,10 +145,13 @@ def _inverse(norms: Floats) -> Floats:
 def _bounds(facts: Floats, lams: Floats) -> tuple[Floats, Floats, Floats]:
     """Objectives, gaps and their floors. The dual point is the residual, shrunk until it is feasible."""
     along, squared, length, largest = np.moveaxis(facts, -1, 0)[:4]
-    objectives = squared / 2 + lams * length
-    scales = lams / np.maximum(largest, lams)
-    gaps = np.maximum(objectives - scales * (along - scales * squared / 2), 0.0)
-    return objectives, gaps, 16 * EPS * (1 + length) ** 2
+    objectives, lowers, _ = lasso_bounds(lams, squared, along, length, largest)
+    # From a Gram matrix, the residual's square is as uncertain as if the residual were as long as x.
+    return (
+        objectives,
+        np.maximum(objectives - lowers, 0.0),
+        floor_of(rounding_of(length), 1 + length, 1 + length),
+    )
 
 
 def _closed(objectives: Floats, gaps: Floats, floors: Floats, tol: float) -> Mask:
@@ -217,10 +225,10 @@ def _on_data(
             continue
         others = _Others(design, node)
         target = design.columns(np.array([node]))[:, 0] / (design.norms[node] or 1.0)
-        program = Program(others, target, others.correlate(target), Squared(), penalty)
+        program = Program(others, others.correlate(target), SquaredNorm(target), penalty)
         points = []
         for level, solution in enumerate(solve_programs([program.at(lam) for lam in lams], settings)):
-            x = solution.bound.x
+            x = solution.pair.x
             support, residual = np.flatnonzero(x), program.residual(x)
             sizes = np.abs(others.correlate(residual))
             on_residual = residual @ target, residual @ residual

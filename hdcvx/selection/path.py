@@ -11,11 +11,10 @@ from hdcvx.base.errors import warn
 from hdcvx.base.progress import progress
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
-from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.models.model import Model, PenalisedModel
-from hdcvx.models.program import Levels
+from hdcvx.program import Levels
 from hdcvx.selection.levels import checked_lams, default_lams, largest_lam
-from hdcvx.selection.path_result import Path, Segment
+from hdcvx.selection.path_result import Path, StoredSegment
 from hdcvx.solvers.solution import Settings
 
 
@@ -57,7 +56,7 @@ def path(
     """
     settings = read_settings(model, solver, tol, time_limit, solver_options)
     per_row = PerRow(sample_weight, sample_counts)
-    if not isinstance(model, PenalisedModel | BasisPursuit):
+    if not model.is_convex:
         from hdcvx.selection.subset_path import subset_path
 
         if lams is not None:
@@ -96,6 +95,6 @@ def trace(task: Task, lams: Floats, settings: Settings, advance: Callable[[int],
     segments, done = [], 0
     for solution in task.solutions(programs, replace(settings, in_bulk=True)):
         done += solution.level_count
-        segments.append(Segment.of(task.at(float(descending[done - 1])), solution, settings))
+        segments.append(StoredSegment.of(task.at(float(descending[done - 1])), solution, settings))
         advance(solution.level_count)
     return Path(lams, order, segments, task)

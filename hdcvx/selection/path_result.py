@@ -11,7 +11,7 @@ from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.base.limits import require_dense
 from hdcvx.certificates.gap import relative_gap
-from hdcvx.certificates.stretch import Stretch
+from hdcvx.certificates.segment import PathSegment
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
 from hdcvx.fitting.task import Task
@@ -25,47 +25,47 @@ _NO_SUBGRADIENT = (
 
 
 @dataclass(frozen=True, slots=True)
-class Segment:
+class StoredSegment:
     """Consecutive levels. They share the last one's `Fit`, which lacks the vectors of length d.
 
     Attributes:
-        stretch: The numbers of each level, in the solvers' units.
-        coefs: The coefficients of the stretch's features, in the user's units.
+        numbers: The numbers of each level, in the solvers' units.
+        coefs: The coefficients of the segment's features, in the user's units.
         unit: The user's objective over the solvers'.
         response: The same for the residuals.
-        pull: Any constraints' pull on the last level, as multipliers and their scale.
+        multipliers: Those of any constraints at the last level, and their scale.
     """
 
     fit: Fit
-    stretch: Stretch
+    numbers: PathSegment
     coefs: Floats
     intercepts: Floats
     duals: Floats
     unit: float
     response: float
-    pull: tuple[Any, float]
+    multipliers: tuple[Any, float]
 
     @classmethod
-    def of(cls, task: Task, solution: Solution, settings: Settings) -> "Segment":
-        bound, data = solution.bound, task.data
-        stretch = solution.stretch or Stretch.of(bound)
-        coefs = data.units.to_user(stretch.values, stretch.features)
+    def of(cls, task: Task, solution: Solution, settings: Settings) -> "StoredSegment":
+        pair, data = solution.pair, task.data
+        numbers = solution.segment or PathSegment.of(pair)
+        coefs = data.units.to_user(numbers.values, numbers.features)
         return cls(
             task.fit_with(solution, settings, _NOTHING, 0.0, _NOTHING),
-            replace(stretch, values=_NOTHING, duals=_NOTHING),
+            replace(numbers, values=_NOTHING, duals=_NOTHING),
             coefs,
-            data.intercept(coefs, stretch.features),
-            task.user_dual(stretch.duals),
+            data.intercept(coefs, numbers.features, pair.intercept),
+            task.user_dual(numbers.duals),
             task.unit,
-            data.units.response,
-            (bound.multipliers, bound.scale),
+            task.program.loss.residual_unit,
+            (pair.multipliers, pair.scale),
         )
 
     def fit_at(self, row: int, lam: float, d: int) -> Fit:
-        stretch, certificate, coef = self.stretch, self.fit.certificate, np.zeros(d)
-        coef[stretch.features] = self.coefs[row]
+        numbers, certificate, coef = self.numbers, self.fit.certificate, np.zeros(d)
+        coef[numbers.features] = self.coefs[row]
         objective, lower, floor = (
-            self.unit * float(part[row]) for part in (stretch.objectives, stretch.lowers, stretch.floors)
+            self.unit * float(part[row]) for part in (numbers.objectives, numbers.lowers, numbers.floors)
         )
         gap = max(objective - lower, 0.0)
         certificate = replace(
@@ -83,7 +83,7 @@ class Segment:
             coef=coef,
             intercept=float(self.intercepts[row]),
             certificate=certificate,
-            sigma=self.response * float(stretch.residual_norms[row]),
+            sigma=self.response * float(numbers.residual_norms[row]),
         )
 
 
@@ -106,7 +106,7 @@ class Path(Displayed):
         lams: The levels.
     """
 
-    def __init__(self, lams: Floats, order: Indices, segments: list[Segment], task: Task) -> None:
+    def __init__(self, lams: Floats, order: Indices, segments: list[StoredSegment], task: Task) -> None:
         """The segments hold the levels `lams[order]`."""
         self.lams, self._segments, self._d = lams, segments, task.data.design.shape[1]
         self._places = np.argsort(order)
@@ -139,7 +139,7 @@ class Path(Displayed):
         for segment in self._segments:
             used = segment.coefs != 0
             values.append(segment.coefs[used])
-            columns.append(np.broadcast_to(segment.stretch.features, used.shape)[used])
+            columns.append(np.broadcast_to(segment.numbers.features, used.shape)[used])
             sizes.append(used.sum(axis=1))
         parts = np.concatenate(values), np.concatenate(columns), np.concatenate(sizes).cumsum()
         return csr_array(parts, shape=(len(self), self._d))[self._places].sorted_indices()
@@ -155,7 +155,7 @@ class Path(Displayed):
         coefs = self.sparse_coefs
         return np.split(coefs.indices.astype(np.intp), coefs.indptr[1:-1])
 
-    def _by_level(self, parts: Callable[[Segment], Any]) -> Any:
+    def _by_level(self, parts: Callable[[StoredSegment], Any]) -> Any:
         return np.concatenate([parts(segment) for segment in self._segments])[self._places]
 
     @property
@@ -168,11 +168,11 @@ class Path(Displayed):
 
     @property
     def objectives(self) -> Floats:
-        return self._by_level(lambda segment: segment.unit * segment.stretch.objectives)
+        return self._by_level(lambda segment: segment.unit * segment.numbers.objectives)
 
     @property
     def gaps(self) -> Floats:
-        lowers = self._by_level(lambda segment: segment.unit * segment.stretch.lowers)
+        lowers = self._by_level(lambda segment: segment.unit * segment.numbers.lowers)
         return np.maximum(self.objectives - lowers, 0.0)
 
     @property
@@ -181,8 +181,9 @@ class Path(Displayed):
         return [descending[place] for place in self._places.tolist()]
 
     def predict(self, X: Any) -> Floats:
-        """Predictions, one row a sample and one column a level."""
-        return predict(X, self.sparse_coefs.T.tocsr(), self.feature_names) + self.intercepts
+        """The mean response, one row a sample and one column a level."""
+        eta = predict(X, self.sparse_coefs.T.tocsr(), self.feature_names) + self.intercepts
+        return self._segments[0].fit.model.loss_function.mean(eta)
 
     def __len__(self) -> int:
         return self.lams.size
@@ -200,7 +201,7 @@ class Path(Displayed):
             row -= len(segment.coefs)
         lam = float(self.lams[position])
         fit = segment.fit_at(row, lam, self._d)
-        if (subgradient := self._subgradient(fit, lam, *segment.pull)) is None:
+        if (subgradient := self._subgradient(fit, lam, *segment.multipliers)) is None:
             return replace(fit, subgradient=np.full(self._d, np.nan), notes=(*fit.notes, _NO_SUBGRADIENT))
         return replace(fit, subgradient=subgradient)
 
@@ -213,7 +214,7 @@ class Path(Displayed):
         if not np.allclose(again, program.correlation, rtol=0, atol=1e-10):
             return None
         if program.constraints is not None and multipliers is not None:
-            correlation -= scale * program.constraints.price(multipliers)[0]
+            correlation -= scale * program.constraints.support(multipliers)[0]
         return program.penalty.subgradient(task.data.units.from_user(fit.coef), correlation)
 
     def _table(self) -> Table:

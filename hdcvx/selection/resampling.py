@@ -7,7 +7,6 @@ from typing import Any
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.parallel import parallel_map
 from hdcvx.fitting.task import Task
-from hdcvx.models.best_subset import BestSubset
 from hdcvx.solvers.solution import Settings
 
 _LEAST_ENTRIES_FOR_THREADS = 1_000_000
@@ -29,7 +28,7 @@ def map_subsets(
     # Threads start at once and share X, but run side by side only in kernels, as on large native fits.
     threads = settings.is_native and task.program.constraints is None and n * d >= _LEAST_ENTRIES_FOR_THREADS
     # A search finds its answer early and spends the rest on the proof, so none may starve the others.
-    rationed = isinstance(task.model, BestSubset)
+    rationed = not task.model.is_convex
 
     def run(positions: Sequence[int]) -> dict[int, Outcome]:
         jobs = [(subsets[p], len(positions) + 1 - i if rationed else 1) for i, p in enumerate(positions)]

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, Names
-from hdcvx.base.deadline import check_time
-from hdcvx.base.interrupts import READ, interruptible
 from hdcvx.data.dataset import Dataset, read_dataset, read_tables
 from hdcvx.data.frames import Table
 from hdcvx.data.inputs import is_sparse
@@ -56,7 +54,6 @@ class Sample:
 
     def dataset(self, X: Any, rows: Indices, fit_intercept: bool) -> Dataset:
         """These rows, centred and scaled by their own statistics."""
-        check_time()
         if self.in_memory or is_sparse(X):
             X, y, per_row = self._take(X, rows), self.y[rows], self.per_row.take(rows)
         else:  # an operator has no rows to take, and a file is too large to copy: weigh the others by zero
@@ -65,9 +62,15 @@ class Sample:
         return read_dataset(Table(X, self.names, of_X), Table(y, None, of_y), per_row, fit_intercept)
 
     def task(self, model: Model, X: Any, rows: Indices) -> Task:
-        data = self.dataset(X, rows, model.fit_intercept)
-        model = model.resolved(data)
-        return Task(model, data, model.formulate(data))
+        return Task.on(model, self.dataset(X, rows, model.fit_intercept))
+
+    def null_intercept(self, model: Model, rows: Indices) -> float:
+        """The intercept that fits these rows best without any feature."""
+        data = read_dataset(
+            np.zeros((rows.size, 1)), self.y[rows], self.per_row.take(rows), model.fit_intercept
+        )
+        loss, data = model.scaled_loss(data)
+        return float(data.intercept(np.zeros(1), own=loss.evaluate(np.zeros(rows.size)).intercept))
 
     def products(self, X: Any, rows: Indices, coefs: Any) -> Floats:
         """These rows of X times each row of a CSR array, as columns."""
@@ -80,6 +83,4 @@ class Sample:
         if not self.in_memory:
             return X[rows]
         X = np.asarray(X)
-        return interruptible(
-            lambda: X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows], 2 * READ * X.size
-        )
+        return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]

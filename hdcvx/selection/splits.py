@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Indices
-from hdcvx.data.inputs import as_count
+from hdcvx.data.arguments import as_count
 from hdcvx.selection.arguments import group_numbers
 from hdcvx.selection.sample import Sample
 

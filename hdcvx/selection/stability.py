@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Mask, Names
-from hdcvx.base.deadline import Deadline, OutOfTime
+from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
-from hdcvx.base.errors import warn
+from hdcvx.base.errors import NoMinimiserError, warn
+from hdcvx.data.arguments import as_count, as_number
 from hdcvx.data.features import feature_indices
 from hdcvx.data.frames import require_same_rows
-from hdcvx.data.inputs import as_count, as_number
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.basis_pursuit import BasisPursuit
@@ -27,7 +28,7 @@ from hdcvx.selection.candidates import (
     forced_in,
     redundant_among,
 )
-from hdcvx.selection.ladder import is_proved, ladder_for, support_of
+from hdcvx.selection.grid import grid_for, is_proved, support_of
 from hdcvx.selection.resampling import map_subsets
 from hdcvx.selection.sample import Sample
 from hdcvx.selection.splits import halves
@@ -139,9 +140,9 @@ def stability(
         model: Any model. One with a `lam` or `k` of its own is fitted at that level, unless `q` is given.
         X: The design.
         y: The response.
-        q: Let each half go down its path for as long as it selects at most this many features. For a model
-            without a level, the default is the most that keeps the bound within 1 (at most 5 for
-            best subset), or enough for the features that are evident on all the rows if that is more.
+        q: Let each half go down its path for as long as it selects at most this many features, or groups.
+            For a model without a level, the default is the most that keeps the bound within 1 (at most 5
+            for best subset), or enough for the features that are evident on all the rows if that is more.
         threshold: The frequency, above 0.5, from which a feature is stable.
         pairs: The number of splits.
         standardize: Replaces the model's own. By default True where q sets the level.
@@ -159,18 +160,18 @@ def stability(
     threshold, pairs = as_number(threshold, "threshold"), as_count(pairs, "pairs", least=1)
     if not 0.5 < threshold <= 1:
         raise ValueError(f"threshold must be above 0.5 and at most 1, but is {threshold}.")
-    ladder, q = ladder_for(model), None if q is None else as_count(q, "q", least=1)
-    if ladder is None and q is not None:
+    grid, q = grid_for(model), None if q is None else as_count(q, "q", least=1)
+    if grid is None and q is not None:
         raise ValueError(f"q needs a path, which {type(model).__name__} does not have. Leave q out.")
     per_row = PerRow(sample_weight, sample_counts)
-    matrix, sample = Sample.read(X, y, per_row)
+    matrix, sample = Sample.read(X, model.encode(X, y, per_row)[0], per_row)
     require_same_rows(X=X, y=y, **per_row.given, groups=groups)
     rows = halves(pairs, sample, groups, seed)
-    by_size = ladder is not None and (q is not None or _lacks_level(model, ladder.name))
+    by_size = grid is not None and (q is not None or _lacks_level(model, grid.name))
     if standardize is not None or by_size:
         model = replace(model, standardize=by_size if standardize is None else standardize)
     # Only the halves need exact spreads, which an operator is slow to give.
-    whole = replace(ladder.any_level(model), standardize=False) if ladder and by_size else model
+    whole = replace(grid.any_level(model), standardize=False) if grid and by_size else model
     task = Task.of(whole, X, y, per_row)
     preparation = Deadline(settings.deadline.remaining / 4)
     forced = forced_in(task, preparation)
@@ -180,7 +181,7 @@ def stability(
         most = max(sample.counted.size // 4, 1)  # half of a half's rows
         evident = count_evident(task, competing, most, preparation)
         within_one = max(int(((2 * threshold - 1) * candidates) ** 0.5), 1)
-        q = min(_default_q(model, int(competing.sum()), within_one, evident), most)
+        q = min(_default_q(model, task.program.penalty.count_blocks(competing), within_one, evident), most)
     along_path = None
     if isinstance(model, BestSubset) and q is not None:
         # A feature that bounds or constraints force in takes one of the k places, unless it is included.
@@ -188,8 +189,8 @@ def stability(
             () if model.include is None else model.include, sample.names, forced.size, "include"
         )
         model = replace(model, k=q + int(forced.sum()) - included.size)
-    elif ladder and q is not None:
-        model, along_path = ladder.any_level(model), q
+    elif grid and q is not None:
+        model, along_path = grid.any_level(model), q
     elif isinstance(model, BasisPursuit):  # the noise is a norm over the rows
         model = replace(model, noise=model.noise / 2**0.5)
 
@@ -198,12 +199,22 @@ def stability(
     counts = np.bincount(np.concatenate([support for support, _ in done]), minlength=forced.size)
     if unproved := sum(not proved for _, proved in done):
         warn(f"{unproved} of {len(rows)} halves were not proved optimal. A longer time_limit may help.")
-    size, needed = float(counts[~forced].sum() / len(rows)), math.ceil(threshold * len(rows) - 1e-9)
+
+    def blocks(features: Indices) -> int:
+        return task.program.penalty.count_blocks((np.bincount(features, minlength=forced.size) > 0) & ~forced)
+
+    size, needed = (
+        float(np.mean([blocks(support) for support, _ in done])),
+        math.ceil(threshold * len(rows) - 1e-9),
+    )
     plain = size**2 / max(candidates, 1)
     selected = np.flatnonzero((counts >= needed) & ~forced)
     # A stand-in can keep the true features from being stable, but seldom from being frequent.
-    frequent = np.argsort(-counts, kind="stable")[: max(round(size), selected.size) + forced.sum()]
+    frequent = np.argsort(-counts, kind="stable")[
+        : max(round(counts[~forced].sum() / len(rows)), selected.size) + forced.sum()
+    ]
     redundant = np.intersect1d(selected, redundant_among(task, frequent))
+    doubtful = blocks(selected) - blocks(np.setdiff1d(selected, redundant))
     factor = _unimodal_factor(needed / len(rows), pairs, size / max(candidates, 1))
     return Stability(
         frequencies=counts / len(rows),
@@ -212,8 +223,8 @@ def stability(
         redundant=redundant,
         forced=np.flatnonzero(forced),
         q=q,
-        bound=plain / (2 * threshold - 1) + redundant.size,
-        unimodal_bound=plain * factor + redundant.size,
+        bound=plain / (2 * threshold - 1) + doubtful,
+        unimodal_bound=plain * factor + doubtful,
         mean_size=size,
         candidates=candidates,
         pairs=pairs,
@@ -238,13 +249,12 @@ def _select(
     rows: Indices, settings: Settings, X: Any, sample: Sample, model: Model, q: int | None, forced: Mask
 ) -> tuple[Indices, bool]:
     """One half's support, and whether its fit was proved optimal."""
-    try:
-        with settings.deadline.enforced():
+    with suppress(NoMinimiserError):  # as where a half has one class, and so says nothing of any feature
+        if not settings.deadline.expired:
             task = sample.task(model, X, rows)
-    except OutOfTime:
-        return np.flatnonzero(forced), False
-    solution = task.solve(settings) if q is None else _last_within(task, q, forced, settings)
-    return support_of(solution), is_proved(solution, settings.tol)
+            solution = task.solve(settings) if q is None else _last_within(task, q, forced, settings)
+            return support_of(solution), is_proved(solution, settings.tol)
+    return np.flatnonzero(forced), False
 
 
 def _last_within(task: Task, q: int, forced: Mask, settings: Settings) -> Solution:
@@ -252,7 +262,7 @@ def _last_within(task: Task, q: int, forced: Mask, settings: Settings) -> Soluti
     solutions = down_the_path(task, settings)
     last = next(solutions)
     for solution in solutions:
-        if np.count_nonzero(~forced[support_of(solution)]) > q:
+        if task.program.penalty.count_blocks((solution.pair.x != 0) & ~forced) > q:
             break
         last = solution
     return last

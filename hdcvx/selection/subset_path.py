@@ -1,7 +1,7 @@
 """The best subset of each size, with the criteria that choose among them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.display import Displayed, Summary, Table, listing
 from hdcvx.base.errors import warn
 from hdcvx.base.progress import progress
-from hdcvx.data.inputs import as_count
+from hdcvx.data.arguments import as_choice, as_counts
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
@@ -20,7 +20,7 @@ from hdcvx.fitting.task import Task
 from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.model import Model
 from hdcvx.solvers.solution import Settings
-from hdcvx.solvers.subset import solve_sizes
+from hdcvx.subset.route import solve_sizes
 
 _LARGEST_DEFAULT_K = 10
 _CRITERIA = ("aic", "bic", "ebic")
@@ -86,8 +86,7 @@ class SubsetPath(Displayed):
 
     def best(self, criterion: str = "ebic") -> Fit:
         """The fit with the least `"aic"`, `"bic"` or `"ebic"`, and among equals the smallest k."""
-        if criterion not in _CRITERIA:
-            raise ValueError(f"criterion must be one of {listing(_CRITERIA)}, not {criterion!r}.")
+        as_choice(criterion, "criterion", _CRITERIA)
         return self.fits[np.lexsort((self.ks, getattr(self, criterion)))[0]]
 
     def predict(self, X: Any) -> Floats:
@@ -134,9 +133,9 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings
     if ks is None:
         least = max(int(penalty.needed.sum()), min(free, 1))
         ks = range(least, max(min(_LARGEST_DEFAULT_K, free, n - 2 - (d - free)), least) + 1)
-    sizes = checked_ks(ks)
+    sizes = as_counts(ks, "ks", 0)
     models = [replace(model, k=k) for k in np.unique(sizes).tolist()]
-    tasks = [Task(one, data, one.formulate(data)) for one in models]
+    tasks = [Task.on(one, data) for one in models]
     by_k, solutions = {}, solve_sizes([task.program for task in tasks], settings)
     with progress("path", len(tasks), "size") as bar:
         for one, task, (solution, used) in zip(models, tasks, solutions, strict=True):
@@ -158,11 +157,3 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings
     choices = gammaln(free + 1) - gammaln(searched + 1) - gammaln(free - searched + 1)
     rss = data.units.sample_size * sigma**2
     return SubsetPath(sizes, fits, rss, misfit + 2 * parameters, bic, bic + 2 * choices)
-
-
-def checked_ks(ks: Any) -> Indices:
-    """Subset sizes, from one integer or several."""
-    values = [as_count(k, "each of ks") for k in (ks if isinstance(ks, Iterable) else [ks])]
-    if not values:
-        raise ValueError("ks is empty: give at least one subset size.")
-    return np.array(values, dtype=np.intp)

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hdcvx.base import errors
 from hdcvx.base.arrays import EPS, Floats
 from hdcvx.base.pickling import with_portable_constraints
+from hdcvx.data.arguments import as_count, as_number
 from hdcvx.data.frames import collected, column_labels, is_frame, is_from, require_same_rows, select_columns
-from hdcvx.data.inputs import as_count, as_dense, as_number, is_dask, is_operator, unmasked
+from hdcvx.data.inputs import as_dense, is_dask, is_operator, unmasked
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit

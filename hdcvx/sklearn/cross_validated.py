@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.model_selection import check_cv
 
-from hdcvx.selection.arguments import as_share
+from hdcvx.data.arguments import as_share
 from hdcvx.selection.cross_validation import cross_validate
 from hdcvx.sklearn.adapter import Adapter
 from hdcvx.sklearn.regressors import LassoParameters, SlopeParameters
@@ -14,7 +14,7 @@ from hdcvx.sklearn.regressors import LassoParameters, SlopeParameters
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CrossValidated(Adapter):
-    """As in scikit-learn, the default is five unshuffled folds, and the grid is never extended.
+    """As in scikit-learn, the default is five unshuffled folds that count equally, and a fixed grid.
 
     Attributes:
         alpha_: The level of least error, at which the other attributes are fitted.
@@ -51,8 +51,8 @@ class CrossValidated(Adapter):
             **grid,
         )
         self.alphas_, self.mse_path_ = found.lams, found.fold_errors
-        self.alpha_ = float(found.lams[found.best_index])
-        return self._fit_targets(found.best.model, X, [target], sample_weight, is_matrix=False)
+        self.alpha_ = float(found.lams[found.fold_errors.mean(axis=1).argmin()])
+        return self._fit_targets(found.best.model.with_lam(self.alpha_), X, [target], sample_weight, is_matrix=False)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

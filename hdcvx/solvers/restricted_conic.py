@@ -2,115 +2,144 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats
-from hdcvx.base.deadline import Deadline, OutOfTime
+from hdcvx.base import conic
+from hdcvx.base.arrays import Floats
+from hdcvx.base.deadline import Deadline
 from hdcvx.base.limits import require_compilable, require_dense
-from hdcvx.certificates.gap import Bound, assess
+from hdcvx.certificates.gap import assess
 from hdcvx.data.block import Block
-from hdcvx.data.design import ExplicitDesign
-from hdcvx.data.factorisations import svd
-from hdcvx.models.losses import Ball
-from hdcvx.models.program import Program, cvxpy_problem
-from hdcvx.solvers import conic
+from hdcvx.program import Program, cvxpy_problem
 from hdcvx.solvers.polish import polish
 from hdcvx.solvers.solution import Settings
-from hdcvx.solvers.working_set import Step, Subsolver
+from hdcvx.solvers.subsolver import Step, Subsolver
+
+_BROKEN = 1e-3  # a point that misses the constraints or the optimum by this much is junk, whatever its status
 
 
 class RestrictedConic(Subsolver):
-    """Solves the model's own CVXPY program on the block's columns, and polishes the answer."""
+    """Solves the model's own CVXPY program on the block's columns.
 
-    resumes = False
+    It polishes each answer, except under constraints: there that costs a round, and waits for the last.
 
-    def __init__(self, settings: Settings, is_seeded: bool = False) -> None:
-        """A working set that `is_seeded` already holds the support, and needs few more columns if any."""
-        self._is_seeded = is_seeded
-        self.name, self._settings = settings.solver, settings
-        self._setup_seconds = self._solve_seconds = 0.0
+    Attributes:
+        is_seeded: Whether the working set already holds the support, and needs few more columns if any.
+    """
+
+    resumes = batches = is_seeded = False
+
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self.name, self._settings = "CLARABEL" if settings.is_native else settings.solver, settings
+        self.accuracy = 0.0 if program.constraints is None and _can_polish(program) else 1e-7
 
     def growth(self, support: int, size: int) -> int:
-        return 4 if self._is_seeded else max(40, support // 2, size // 4)
+        return 4 if self.is_seeded else max(40, support // 2, size // 4)
 
     def solve(
         self, programs: Sequence[Program], block: Block, x: Floats, correlation: Floats, deadline: Deadline
-    ) -> Step:
-        (whole,) = programs
-        require_room(whole.target.size, block.size)
-        columns = block.dense()
-        penalty = whole.penalty.restrict(block.features)
-        program = Program(ExplicitDesign(columns), whole.target, whole.target @ columns, whole.loss, penalty)
-        rough, report = self._run(program, columns, x, deadline)
-        is_late = deadline.expired and report.status != "optimal"
-        if is_late:  # a solver that was cut short may be further off than the round before
-            rough = min(rough, _unmoved(program, x), key=lambda bound: bound.error)
-        bound = rough if is_late and rough.x is x else polish(program, rough, self._settings.tol, deadline)
-        self._setup_seconds += report.setup_seconds
-        self._solve_seconds += report.solve_seconds
-        report = replace(report, setup_seconds=self._setup_seconds, solve_seconds=self._solve_seconds)
-        residual = program.residual(bound.x)
-        return Step(bound.x[None], residual[None], bound.dual[None], report, failed=not bound.closed(1e-3))
-
-    def _run(
-        self, program: Program, columns: Floats, start: Floats, deadline: Deadline
-    ) -> tuple[Bound, conic.SolverReport]:
-        import cvxpy as cp
-
-        try:
-            basis = row_basis(columns, program.target, program.loss == Ball(0.0))
-        except OutOfTime:
-            return _unmoved(program, start), conic.OUT_OF_TIME
+    ) -> Step | None:
         if deadline.expired:  # compiling cannot be cut short
-            return _unmoved(program, start), conic.OUT_OF_TIME
-        size = _penalty_size(program, basis.shape[1])
-        with conic.LOCK:
-            x = cp.Variable(start.size)
-            loss = program.loss.cvxpy(program.target @ basis - (basis.T @ columns) @ x)
-            problem, named = cvxpy_problem(
-                loss, program.penalty.at(program.penalty.level * size).cvxpy(x), {}
+            self.report = self.report or conic.OUT_OF_TIME
+            return None
+        require_room(programs[0], block.size)
+        program, before = programs[0].restrict(block.features, columns := block.dense()), self.report
+        answer, report = _run(program, columns, self.name, self._settings.options, deadline)
+        if answer is None and report.status != "user_limit" and program.loss.is_radial:
+            # Some solvers fail on the rotated rows, whose sizes can be far apart, and not on the data's own.
+            answer, report = _run(
+                program, columns, self.name, self._settings.options, deadline, compress=False
             )
-            report = conic.run(problem, self.name, deadline=deadline, options=self._settings.options)
-        values, dual = x.value, named["residual"].dual_value
-        if not (report.has_point and usable(values)):
-            values, dual = start, None
-        report = replace(report, nonzeros=int(np.count_nonzero(values)) if report.has_point else None)
-        values = program.penalty.project(values)
-        dual = basis @ dual / size if usable(dual) else program.loss.dual_guess(program.residual(values))
-        return assess(program, values, dual), report
+        if answer is not None and answer[1] is None and self.accuracy and self.name != "CLARABEL":
+            again = _run(program, columns, "CLARABEL", None, deadline)[0]  # for the duals that were missing
+            answer = answer if again is None else (answer[0], *again[1:])
+        self.report = replace(
+            report,
+            setup_seconds=report.setup_seconds + (before.setup_seconds if before else 0.0),
+            solve_seconds=report.solve_seconds + (before.solve_seconds if before else 0.0),
+            nonzeros=None if answer is None else int(np.count_nonzero(answer[0])),
+        )
+        if deadline.expired and report.status != "optimal" and x.any():
+            return None  # a solver that was cut short is seldom as near as the round before
+        if answer is None and (self.accuracy or deadline.expired):
+            return None
+        values, dual, multipliers = answer or (x, None, None)
+        failed = False
+        if not self.accuracy:
+            pair = polish(program, assess(program, values, dual), self._settings.tol, deadline)
+            values, dual, failed = pair.x, pair.dual, not pair.closed(_BROKEN)
+        fitted = columns @ values
+        dual = program.loss.dual_guess(fitted) if dual is None else dual
+        return Step(values[None], fitted[None], dual[None], multipliers, failed)
+
+
+def _can_polish(program: Program) -> bool:
+    return program.loss.has_model and program.penalty.has_faces
+
+
+def _run(
+    program: Program, columns: Floats, solver: str, options: Any, deadline: Deadline, compress: bool = True
+) -> tuple[tuple[Floats, Floats | None, Any] | None, conic.SolverReport]:
+    """The coefficients, the dual point and the multipliers, if the solver gives them, and its report."""
+    import cvxpy as cp
+
+    loss, basis = program.loss.compressed(columns) if compress else (program.loss, None)
+    if loss.radius == 0 and not (columns.any() or loss.target.any()):
+        loss = program.radial_loss.with_target(loss.target).squared()  # SCIP refuses an LP's empty row
+    matrix, penalty, sizes = columns if basis is None else basis.T @ columns, program.penalty, np.ones(1)
+    size, form, statement = _penalty_size(program, len(matrix)), None, None
+    if program.constraints is not None:
+        from hdcvx.constraints.scaling import rescale
+
+        sizes = penalty.likely_sizes()
+        penalty, (form, row_map, auxiliary_scales) = (
+            penalty.rescaled(sizes),
+            rescale(program.constraints.form, sizes),
+        )
+    with conic.LOCK:
+        x = cp.Variable(matrix.shape[1])
+        statement = form and form.cvxpy(x)
+        parts = loss.cvxpy((matrix * sizes) @ x), penalty.at(penalty.level * size).cvxpy(x)
+        problem, named = cvxpy_problem(*parts, statement.constraints if statement else ())
+        report = conic.run(problem, solver, deadline=deadline, options=options)
+    if not (report.has_point and _is_usable(x.value)):
+        return None, report
+    values, dual, multipliers = program.penalty.project(x.value * sizes), named["residual"].dual_value, None
+    if form and statement:
+        found = statement.multipliers()
+        misses = form.cones.shortfall(form.slack(values / sizes, found.auxiliary)).max()
+        if not misses <= _BROKEN * (1 + np.abs(values / sizes).max()):
+            return None, report
+        multipliers = replace(found, z=found.z @ row_map / size, auxiliary=found.auxiliary * auxiliary_scales)
+    if not _is_usable(dual):
+        return (values, None, multipliers), report
+    return (values, (dual if basis is None else basis @ dual) / size, multipliers), report
 
 
 def _penalty_size(program: Program, rank: int) -> float:
     """Without a loss to weigh it against, the penalty's size is ours to choose: one that suits the dual."""
-    if not isinstance(program.loss, Ball):
+    if not program.loss.is_constraint:
         return 1.0
     size, weights = program.penalty.dual_norm(program.correlation), program.penalty.weights
     weights = np.sort(weights[weights > 0])[:rank]
     # An exact fit needs about `rank` features, and the dearest of them sets the objective.
-    return (size * weights[0] / weights[-1] if weights.size and program.loss == Ball(0.0) else size) or 1.0
+    is_exact = weights.size and program.loss.radius == 0 and program.constraints is None
+    return (size * weights[0] / weights[-1] if is_exact else size) or 1.0
 
 
-def _unmoved(program: Program, x: Floats) -> Bound:
-    return assess(program, x, program.loss.dual_guess(program.residual(x)))
-
-
-def require_room(samples: int, features: int, purpose: str = "the working set") -> None:
-    """Refuse columns that are too many for a CVXPY solver, even once `row_basis` has shortened them."""
-    remedy = "Use solver='native' where it applies, a larger lam, or fewer features."
-    require_compilable(min(samples, features + 1) * features, purpose, remedy)
+def require_room(program: Program, features: int, purpose: str = "the working set") -> None:
+    """Refuse columns that are too many for a CVXPY solver, even once the loss has shortened them."""
+    samples, remedy = (
+        program.target.size,
+        "Use solver='native' where it applies, a larger lam, or fewer features.",
+    )
+    require_compilable(
+        (min(samples, features + 1) if program.loss.is_radial else samples) * features, purpose, remedy
+    )
     require_dense((samples, features), purpose, remedy)
 
 
-def usable(values: Floats | None) -> bool:
+def _is_usable(values: Floats | None) -> bool:
     return values is not None and bool(np.abs(values).max() < 1e100)
-
-
-def row_basis(columns: Floats, target: Floats, is_exact: bool) -> Floats:
-    """An orthonormal basis for every possible residual, in which tall and dependent rows shrink away.
-
-    An exact fit is known to be feasible, so what the target has outside the columns' span is rounding.
-    """
-    spanning = columns if is_exact else np.column_stack([columns, target])
-    left, values, _ = svd(spanning)
-    return left[:, : max(np.count_nonzero(values > 8 * EPS * values[0]), 1)]

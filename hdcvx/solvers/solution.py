@@ -1,14 +1,14 @@
-"""What every route takes and gives."""
+"""What every solver takes and gives."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from hdcvx.base.arrays import Floats
+from hdcvx.base.conic import SolverReport
 from hdcvx.base.deadline import Deadline
-from hdcvx.certificates.gap import Bound
-from hdcvx.certificates.stretch import Stretch
-from hdcvx.solvers.conic import SolverReport
+from hdcvx.certificates.gap import PrimalDual
+from hdcvx.certificates.segment import PathSegment
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Settings:
         options: Passed to a CVXPY solver.
         full: Whether a CVXPY solver gets the whole program at once, in place of a working set.
         rounds: The most times that a working set may be solved and checked, for one level.
-        in_bulk: Whether one solution may stand for several levels, by carrying a `stretch`.
+        in_bulk: Whether one solution may stand for several levels, by carrying a `segment`.
     """
 
     solver: str = "auto"
@@ -40,27 +40,32 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class Solution:
-    """The best point that a route found, in the solvers' units.
+    """The best point that a solver found, in the solvers' units.
 
     Attributes:
-        bound: The point and what the data prove about it.
+        pair: The point and what the data prove about it.
         solver: The solver that found it.
         report: What a CVXPY solver said.
         tree_bound: A lower bound that a tree search reported, which cannot be checked from a dual point.
         runner_up: The second best subset and its objective, as (features, objective).
         notes: Sentences for the fit's summary.
-        stretch: Under `in_bulk`, all the levels since the last solution, of which this is the last.
+        segment: Under `in_bulk`, all the levels since the last solution, of which this is the last.
     """
 
-    bound: Bound
+    pair: PrimalDual
     solver: str = "native"
     report: SolverReport | None = None
     tree_bound: float | None = None
     runner_up: tuple[Any, float] | None = None
     notes: tuple[str, ...] = ()
-    stretch: Stretch | None = None
+    segment: PathSegment | None = None
+
+    @property
+    def with_tree_bound(self) -> PrimalDual:
+        """The pair, with its bound raised to what a tree search reported."""
+        return self.pair if self.tree_bound is None else self.pair.raised_to(self.tree_bound)
 
     @property
     def level_count(self) -> int:
         """How many levels of a path it stands for."""
-        return 1 if self.stretch is None else self.stretch.objectives.size
+        return 1 if self.segment is None else self.segment.objectives.size

@@ -10,13 +10,12 @@ from hdcvx.base.arrays import Indices
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import Displayed, Summary, Table
 from hdcvx.certificates.verdict import Check, Verdict
-from hdcvx.data.inputs import as_number
+from hdcvx.data.arguments import as_choice, as_deadline, as_number, as_share, as_sparsity
 from hdcvx.models.best_subset import BestSubset
 from hdcvx.models.lasso import Lasso
 from hdcvx.models.slope import Slope
-from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, deadline_of, portion
+from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, portion
 from hdcvx.recovery.conditions.cone_constants import ConeSearch, spread_floor
-from hdcvx.theory.arguments import as_choice, as_probability, as_sparsity
 from hdcvx.theory.assumptions import (
     TIE,
     Assumption,
@@ -108,8 +107,8 @@ def error_bounds(
         constants: `"sharp"`, or `"textbook"` for the larger ones of the usual proofs.
         time_limit: Seconds for bounding κ.
     """
-    deadline = deadline_of(time_limit)
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    deadline = as_deadline(time_limit)
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     sharp = as_choice(constants, "constants", RULES) == "sharp"
     design = _reduced_for(model, X)
     d = design.X.shape[1]
@@ -238,6 +237,7 @@ def _subset_bounds(model: BestSubset, setting: _Setting) -> ErrorBounds:
 def _reduced_for(model: Any, X: Any) -> Reduced:
     if not isinstance(model, Lasso | Slope | BestSubset):
         raise TypeError(f"model must be a Lasso, Slope or BestSubset, not {type(model).__name__}.")
+    model.require_least_squares("hd.theory")
     extras = [name for name in ("lower", "upper", "constraints") if getattr(model, name, None) is not None]
     if extras := extras + ["ridge"] * bool(getattr(model, "ridge", 0)):
         raise ValueError(f"model has {' and '.join(extras)}, which the bounds do not cover. Leave that out.")

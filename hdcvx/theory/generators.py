@@ -8,8 +8,7 @@ from scipy.linalg import hadamard
 
 from hdcvx.base.arrays import Floats
 from hdcvx.base.limits import require_dense
-from hdcvx.data.inputs import as_count, as_number
-from hdcvx.theory.arguments import as_choice, as_sparsity
+from hdcvx.data.arguments import as_choice, as_count, as_number, as_sparsity
 
 
 def design_covariance(d: int, correlation: float = 0.0, structure: str = "ar") -> Floats:

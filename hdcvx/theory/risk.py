@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats
-from hdcvx.data.inputs import as_dense, as_number, as_vector
+from hdcvx.data.arguments import as_number
+from hdcvx.data.inputs import as_dense, as_vector
 from hdcvx.recovery.conditions.arguments import read_design
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Names
 from hdcvx.base.display import Displayed, Summary, labels, listing
 from hdcvx.certificates.verdict import Verdict
-from hdcvx.data.inputs import as_number, as_vector
+from hdcvx.data.arguments import as_choice, as_number, as_share
+from hdcvx.data.inputs import as_vector
 from hdcvx.models.lasso import Lasso
 from hdcvx.recovery.conditions.basis import Basis
 from hdcvx.recovery.conditions.overview import centred
 from hdcvx.recovery.conditions.rounding import column_norms, rounding
 from hdcvx.recovery.conditions.support import eigenvalue_check, incoherence_check
-from hdcvx.theory.arguments import as_choice, as_probability
 from hdcvx.theory.assumptions import (
     TIE,
     Assumption,
@@ -161,7 +161,7 @@ def recovery_corollary(
         rule: `"sharp"` or `"textbook"`.
         fit_intercept: Whether the Lasso has an intercept.
     """
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     rule, design = as_choice(rule, "rule", RULES), reduced(X, fit_intercept)
     (n, d), inside = design.X.shape, design.positions(support)
     premises = _Premises(design, inside)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats
-from hdcvx.data.inputs import as_count, as_number
-from hdcvx.theory.arguments import as_fractions, as_sparsity
+from hdcvx.data.arguments import as_count, as_number, as_sparsity
+from hdcvx.theory.arguments import as_fractions
 
 BISECTIONS = 70
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats
-from hdcvx.data.inputs import as_number
+from hdcvx.data.arguments import as_choice, as_number, as_share
 from hdcvx.models.lasso import Lasso
 from hdcvx.models.slope import Slope
 from hdcvx.recovery.conditions.support import incoherence_check
-from hdcvx.theory.arguments import as_choice, as_probability
 from hdcvx.theory.reduction import Extent, reduced
 
 RULES = ("sharp", "textbook")
@@ -40,7 +39,7 @@ def lasso_rule(
         fit_intercept: Passed to the model. The rule then sees centred columns.
         standardize: Passed to the model. The rule then sees C = 1.
     """
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     design = Extent.of(X, fit_intercept, standardize)
     n, d = design.n, design.d
     if as_choice(rule, "rule", RULES) == "sharp":
@@ -70,7 +69,7 @@ def slope_rule(
 
     The arguments are those of `lasso_rule`.
     """
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     design = Extent.of(X, fit_intercept, standardize)
     n, d = design.n, design.d
     sequence: Any = "log"
@@ -116,7 +115,7 @@ def recovery_rule(
     Raises:
         ValueError: If α is not below 1, so that no `lam` carries the guarantee.
     """
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     if (support is None) == (alpha is None):
         raise TypeError("Pass either support (to compute α) or alpha (to assume it), not both.")
     design = Extent.of(X, fit_intercept, standardize)

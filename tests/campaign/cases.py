@@ -73,7 +73,10 @@ _STORAGE_SHARES = np.array([8, 2, 2, 2, 3, 1, 1, 1, 2, 0.2])
 
 @dataclass
 class Case:
-    """`total` and `budget` stand for the constraints sum(θ) == total and sum(θ) <= budget."""
+    """`total` and `budget` stand for the constraints sum(θ) == total and sum(θ) <= budget.
+
+    `rounding` is in the X that hdcvx gets, and not in the oracle's.
+    """
 
     name: str
     X: np.ndarray
@@ -85,6 +88,7 @@ class Case:
     budget: float | None = None
     solver: str = "auto"
     storage: str = "C"
+    rounding: np.ndarray | None = None
 
     @property
     def model(self):
@@ -98,7 +102,7 @@ class Case:
     @property
     def stored(self):
         with np.errstate(invalid="ignore"):
-            return STORAGE[self.storage](self.X)
+            return STORAGE[self.storage](self.X if self.rounding is None else self.X + self.rounding)
 
 
 def _data(rng, n, d, traits, fits_exactly):
@@ -169,6 +173,10 @@ def make_case(seed):
     ):
         # Products with such a column have lost its digits before hdcvx sees them.
         case.storage = "C"
+    # The manual says that a column of fractions counts as constant if it varies only in its last digits.
+    is_flat = (np.ptp(rows, axis=0) <= 73 * 2.0**-52 * np.abs(rows).max(axis=0)) & (rows % 1).any(axis=0)
+    if fit_intercept and (rounding := (case.X - rows[0]) * is_flat).any():
+        case.X, case.rounding = case.X - rounding, rounding
     return case
 
 

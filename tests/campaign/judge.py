@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import hdcvx as hd
-from hdcvx.solvers.conic import UnsuitableSolverError
+from hdcvx.base.conic import UnsuitableSolverError
 from tests.campaign.cases import make_case
 from tests.campaign.oracle import INFEASIBLE, Oracle, rational
 

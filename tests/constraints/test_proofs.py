@@ -50,7 +50,7 @@ def test_a_point_outside_a_functions_domain_is_infeasible():
 @pytest.mark.parametrize("name", FAMILIES)
 def test_no_multipliers_prove_more_than_the_optimum(name):
     task = Task.of(hd.Lasso(0.1, constraints=FAMILIES[name]), X, y)
-    best, rng = task.solve(Settings()).bound, np.random.default_rng(0)
+    best, rng = task.solve(Settings()).pair, np.random.default_rng(0)
     z, t = best.multipliers.z, best.multipliers.auxiliary
     for size in np.geomspace(1e-9, 1, 10):
         for wrong in (z + size * rng.standard_normal(z.size), z * (1 - size), z * (1 + size), -size * z):

@@ -14,7 +14,7 @@ from hdcvx import graphs
 from hdcvx.base.deadline import Deadline
 from hdcvx.graphs import levels
 from hdcvx.selection import nodewise
-from hdcvx.solvers.separable.active_set import ActiveSet
+from hdcvx.solvers.quadratic.separable.active_set import ActiveSet
 from tests.fixtures import answers, real, standardised
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import hdcvx as hd
 from hdcvx.base.display import Displayed, Summary
+from tests.base.processes import run_python
 from tests.fixtures import regression
-from tests.limits.processes import run_python
 
 NAMES = ["<img src=x>&amp;", "$a_1$", "two\nlines \x1b[31m\u202e", "long" * 50, "e", "f"]
 VALUES, Y = regression(n=40, d=6)

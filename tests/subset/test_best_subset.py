@@ -11,7 +11,7 @@ from scipy import sparse
 
 import hdcvx as hd
 from hdcvx.base.deadline import Deadline
-from hdcvx.solvers.subset import factor_tree
+from hdcvx.subset import factor_tree
 from tests.fixtures import HARD, WORKED, answers, number, real, regression
 from tests.subset.problems import KINDS, KINDS_TO_FIT, all_rss, awkward, random_box
 

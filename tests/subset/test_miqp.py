@@ -5,7 +5,7 @@ import pytest
 
 import hdcvx as hd
 from hdcvx.fitting.task import Task
-from hdcvx.models.big_m import valid_big_m
+from hdcvx.subset.big_m import valid_big_m
 from tests.fixtures import WORKED, number, regression
 from tests.subset.problems import KINDS_TO_FIT, awkward
 

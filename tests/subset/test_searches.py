@@ -8,11 +8,11 @@ import pytest
 
 from hdcvx.data.dataset import read_dataset
 from hdcvx.data.per_row import PerRow
-from hdcvx.solvers.subset import factor_tree, gram, perspective_tree
-from hdcvx.solvers.subset.incumbents import improve_from
-from hdcvx.solvers.subset.last_level import enumerate_by_rows
-from hdcvx.solvers.subset.problem import Problem
-from hdcvx.solvers.subset.ranking import Ranking
+from hdcvx.subset import factor_tree, gram, perspective_tree
+from hdcvx.subset.incumbents import improve_from
+from hdcvx.subset.last_level import enumerate_by_rows
+from hdcvx.subset.problem import Problem
+from hdcvx.subset.ranking import Ranking
 from tests.subset.problems import KINDS, all_rss, awkward, random_box
 
 SEEDS = range(12)

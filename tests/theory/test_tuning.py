@@ -60,7 +60,7 @@ def test_rules_see_the_design_that_the_fit_sees():
     [
         (lambda: theory.lasso_rule(2 * X, 1, rule="textbook"), "textbook rule needs at most 1.414"),
         (lambda: theory.slope_rule(X, 1, delta=0.95, rule="textbook"), "at most 0.9"),
-        (lambda: theory.lasso_rule(X, 1, delta=1), "delta must be below 1"),
+        (lambda: theory.lasso_rule(X, 1, delta=1), "delta must lie between 0 and 1"),
         (lambda: theory.lasso_rule(X, 0), "sigma must be positive"),
         (lambda: theory.lasso_rule(np.full((5, 2), 0.1), 1), "no penalised column that varies"),
         (lambda: theory.recovery_rule(np.c_[X, 2 * X[:, 0]], 1, support=[0]), "lacks mutual incoherence"),

@@ -33,7 +33,7 @@ def mean_square(problem: RawProblem, a: Arithmetic, coef: Floats, intercept: flo
 
 
 def _penalty(problem: RawProblem, a: Arithmetic, features: Indices, theta: Numbers) -> Numbers:
-    rate = problem.kinks(a, features) + problem.curvatures(a, features) * abs(theta) * a.of([0.5])
+    rate = problem.thresholds(a, features) + problem.curvatures(a, features) * abs(theta) * a.of([0.5])
     return a.product(rate, abs(theta)[:, None])
 
 
@@ -69,8 +69,8 @@ def _feasible_scale(problem: RawProblem, gains: Gains, features: Indices) -> flo
     excess = np.maximum(rise, np.where(np.isinf(problem.lower[features]), gains.fall[1], 0.0))
     if problem.ridge or not (excess > 0).any():
         return 1.0
-    kinks = np.maximum(gains.kink[0], 0.0)[excess > 0]
-    return float((kinks / (kinks + excess[excess > 0])).min()) * (1 - 4 * EPS)
+    thresholds = np.maximum(gains.kink[0], 0.0)[excess > 0]
+    return float((thresholds / (thresholds + excess[excess > 0])).min()) * (1 - 4 * EPS)
 
 
 def _conjugate(problem: RawProblem, gains: Gains, features: Indices, scale: float) -> Intervals:

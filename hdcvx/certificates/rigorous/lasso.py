@@ -51,7 +51,7 @@ class OraclePattern:
         target = problem.response(a) - a.product(
             problem.columns(a, self.support[away]), a.of(self.held[away])
         )
-        slopes = problem.kinks(a, features) * a.of(self.signs[self.moving])
+        slopes = problem.thresholds(a, features) * a.of(self.signs[self.moving])
         return problem.balance(a, target * a.of(problem.sample_weight), features, slopes, curved=True)
 
     def _faults(self, a: Arithmetic, theta: Numbers, u: Numbers) -> tuple[Floats, Floats]:
@@ -70,15 +70,15 @@ class OraclePattern:
             past = np.array(a.ends((theta[finite] - a.of(limit[where])) * a.of([side])))
             targets[where] = np.where(past[0] > 0, limit[where], targets[where])
             faults[:, where] = np.maximum(faults[:, where], past)
-        resting = ~moving & (self.held == 0)
-        gains = problem.gains(a, u, self.support[resting])
-        faults[:, resting] = outward(problem, gains, self.support[resting])
-        targets[resting] = np.where(gains.rise[0] > 0, 1.0, -1.0)
-        away = ~moving & ~resting & (self.lower < self.upper)
+        at_zero = ~moving & (self.held == 0)
+        gains = problem.gains(a, u, self.support[at_zero])
+        faults[:, at_zero] = outward(problem, gains, self.support[at_zero])
+        targets[at_zero] = np.where(gains.rise[0] > 0, 1.0, -1.0)
+        away = ~moving & ~at_zero & (self.lower < self.upper)
         features, values = self.support[away], self.held[away]
-        pull = a.product(u, problem.columns(a, features)) - problem.curvatures(a, features) * a.of(values)
-        pull = pull - problem.kinks(a, features) * a.of(np.sign(values))
-        faults[:, away] = a.ends(pull * a.of(np.where(values == self.lower[away], 1.0, -1.0)))
+        force = a.product(u, problem.columns(a, features)) - problem.curvatures(a, features) * a.of(values)
+        force = force - problem.thresholds(a, features) * a.of(np.sign(values))
+        faults[:, away] = a.ends(force * a.of(np.where(values == self.lower[away], 1.0, -1.0)))
         return faults, targets
 
     def _pivot(self, position: int, targets: Floats) -> None:

@@ -90,11 +90,11 @@ class RawProblem:
             variances = variances - means * means
         return variances * a.of(varies) + a.of(~varies)
 
-    def kinks(self, a: Arithmetic, features: Indices) -> Numbers:
-        kinks = a.of(self.weights[features]) * a.of([self.level]) * self.total(a)
+    def thresholds(self, a: Arithmetic, features: Indices) -> Numbers:
+        thresholds = a.of(self.weights[features]) * a.of([self.level]) * self.total(a)
         if not self.standardize:
-            return kinks
-        return kinks * a.sqrt(self._variances(a, features, self.penalised[features]))
+            return thresholds
+        return thresholds * a.sqrt(self._variances(a, features, self.penalised[features]))
 
     def curvatures(self, a: Arithmetic, features: Indices) -> Numbers:
         curvatures = a.of(self.ridge * (features < self.X.shape[1])) * self.total(a)
@@ -105,7 +105,7 @@ class RawProblem:
     def balance(
         self, a: Arithmetic, u: Numbers, features: Indices, slopes: Numbers, curved: bool = False
     ) -> tuple[Numbers, Numbers]:
-        """θ and u − s·Bθ, at which the columns B have correlations `slopes`, plus any ridge's pull."""
+        """θ and u − s·Bθ, at which the columns B have correlations `slopes`, plus any ridge's force."""
         columns = self.columns(a, features)
         weighted = columns * a.of(self.sample_weight[:, None])
         gram = a.product(columns.T, weighted)
@@ -125,11 +125,13 @@ class RawProblem:
     def _gains(self, a: Arithmetic, u: Numbers, features: Indices) -> Floats:
         found = np.empty((3, 2, features.size))
         for chunk in self.chunks(features.size):
-            correlation, kinks = (
+            correlation, thresholds = (
                 a.product(u, self.columns(a, features[chunk])),
-                self.kinks(a, features[chunk]),
+                self.thresholds(a, features[chunk]),
             )
-            found[..., chunk] = [a.ends(part) for part in (correlation - kinks, -correlation - kinks, kinks)]
+            found[..., chunk] = [
+                a.ends(part) for part in (correlation - thresholds, -correlation - thresholds, thresholds)
+            ]
         return found
 
     def chunks(self, count: int) -> list[slice]:

@@ -48,7 +48,7 @@ class MarginProgram:
 
     def prove(self, a: Arithmetic) -> ProvedMargin:
         problem = self.problem
-        slopes = problem.kinks(a, self.face) * a.of(self.signs)
+        slopes = problem.thresholds(a, self.face) * a.of(self.signs)
         u = problem.balance(a, a.of(self.dual) * problem.total(a), self.face, slopes)[1]
         try:
             found = margin_from(problem, problem.gains(a, u, self.off), self.off)
@@ -65,10 +65,12 @@ class MarginProgram:
         block = problem.floats(features)
         sizes = np.abs(block).max(axis=0) + ~block.any(axis=0)
         signs = np.copysign(1.0, self.dual @ block)
-        kinks = problem.weights[features] * (1.0 if problem.standardize else 1 / sizes) * signs
-        kinks[:count] = 0.0
+        thresholds = problem.weights[features] * (1.0 if problem.standardize else 1 / sizes) * signs
+        thresholds[:count] = 0.0
         rows = earliest_basis((block / sizes).T)
-        chosen = earliest_basis(np.vstack([block[rows] / sizes, kinks / (np.abs(kinks).max() or 1.0)]))
+        chosen = earliest_basis(
+            np.vstack([block[rows] / sizes, thresholds / (np.abs(thresholds).max() or 1.0)])
+        )
         if chosen.size != rows.size + 1 or not np.array_equal(chosen[:count], np.arange(count)):
             raise Undecided("the columns are too near to dependent to find a vertex of the margin LP")
         return rows, features[chosen[count:]], signs[chosen[count:]]
@@ -80,7 +82,7 @@ class MarginProgram:
 
         def columns(features: Indices, signs: Floats, counted: Mask) -> Numbers:
             block = np.pad(problem.floats(features)[rows] * signs, ((0, 1), (0, 0)))
-            return a.of(block) + a.of(last[:, None]) * (problem.kinks(a, features) * a.of(counted))
+            return a.of(block) + a.of(last[:, None]) * (problem.thresholds(a, features) * a.of(counted))
 
         for _ in range(3 + _MOST_PIVOT_WORK // (rows.size + 20) ** 3):
             basis, turns = np.concatenate([self.face, binding]), np.append(np.ones(count), signs)
@@ -90,7 +92,7 @@ class MarginProgram:
             if np.any(a.ends(a.product(a.of(dropped), h))):
                 raise Undecided("the rows are too near to dependent" if a.is_exact else "")
             gain = a.product(slopes, h[:count, None])
-            cost = a.product(problem.kinks(a, binding), abs(h[count:, None]))
+            cost = a.product(problem.thresholds(a, binding), abs(h[count:, None]))
             least, most = (float(end[0]) for end in a.ends((cost - abs(gain)) / cost))
             if most < 0:
                 return ProvedMargin(-1, -np.inf, most, NO_INDICES)

@@ -9,9 +9,10 @@ import scipy.sparse as sp
 from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.limits import require_dense
+from hdcvx.data.arguments import as_sparsity
 from hdcvx.data.features import feature_indices, frozen_features, frozen_per_feature, per_feature
 from hdcvx.data.frames import is_from
-from hdcvx.data.inputs import as_count, as_dense, as_matrix, as_number, as_vector, is_sparse, not_finite
+from hdcvx.data.inputs import as_dense, as_matrix, as_vector, is_sparse, not_finite
 
 DEFAULT_SECONDS = 5.0
 
@@ -62,24 +63,14 @@ def read_signs(support: Any, signs: Any, names: Names, d: int) -> tuple[Indices,
     return indices, values
 
 
-def read_order(k: Any, d: int) -> int:
-    if (order := as_count(k, "k", 1)) > d:
-        raise ValueError(f"k is {order}, but X has only {d} columns.")
-    return order
-
-
 def read_pool(support: Any, k: Any, names: Names, d: int) -> tuple[Indices, int]:
     """The supports in question, as every choice of so many features from a pool."""
     if (support is None) == (k is None):
         raise TypeError("Pass either support (one set of features) or k (every set of that size), not both.")
     if support is None:
-        return np.arange(d), read_order(k, d)
+        return np.arange(d), as_sparsity(k, d)
     pool = read_support(support, names, d)
     return pool, pool.size
-
-
-def deadline_of(time_limit: Any) -> Deadline:
-    return Deadline(None if time_limit is None else as_number(time_limit, "time_limit"))
 
 
 def portion(deadline: Deadline, fraction: float) -> Deadline:

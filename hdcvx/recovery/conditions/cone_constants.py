@@ -10,14 +10,9 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Indices, Mask
 from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.verdict import Check, Verdict
-from hdcvx.data.inputs import as_dense, as_number
-from hdcvx.recovery.conditions.arguments import (
-    DEFAULT_SECONDS,
-    deadline_of,
-    portion,
-    read_pool,
-    read_support,
-)
+from hdcvx.data.arguments import as_deadline, as_number
+from hdcvx.data.inputs import as_dense
+from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, portion, read_pool, read_support
 from hdcvx.recovery.conditions.basis import weakest_direction
 from hdcvx.recovery.conditions.cone_descent import descend, into_cone
 from hdcvx.recovery.conditions.cone_proofs import (
@@ -78,7 +73,7 @@ def restricted_eigenvalue(
     Returns:
         Bounds on κ, with a `ConeEvidence` as evidence.
     """
-    deadline, c = deadline_of(time_limit), as_number(c, "c", positive=True)
+    deadline, c = as_deadline(time_limit), as_number(c, "c", positive=True)
     matrix, names = as_dense(X)
     return ConeSearch(matrix, *read_pool(support, k, names, matrix.shape[1]), c).run(deadline).eigenvalue()
 
@@ -91,7 +86,7 @@ def compatibility(
     The bounds meet if there is time for 2^(|S|−1) convex programs. Arguments and result are as for
     `restricted_eigenvalue`.
     """
-    deadline, c = deadline_of(time_limit), as_number(c, "c", positive=True)
+    deadline, c = as_deadline(time_limit), as_number(c, "c", positive=True)
     matrix, names = as_dense(X)
     pool = read_support(support, names, matrix.shape[1])
     return ConeSearch(matrix, pool, pool.size, c).run(deadline, eigenvalue=False).compatibility()

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hdcvx.certificates.verdict import Check, Verdict
+from hdcvx.data.arguments import as_number
 from hdcvx.data.features import feature_indices
 from hdcvx.data.frames import is_from
-from hdcvx.data.inputs import as_number, as_vector
+from hdcvx.data.inputs import as_vector
 from hdcvx.recovery.conditions.rounding import power_of_two, rounding
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hdcvx.base import conic
 from hdcvx.base.arrays import Floats, Mask, norm
 from hdcvx.base.deadline import Deadline
 from hdcvx.recovery.conditions.null_vectors import MOST_GRAM_WORK, MOST_SVD_WORK, WIDEST_GRAM
@@ -16,7 +17,6 @@ from hdcvx.recovery.conditions.nullspace_search import MOST_PROGRAM_ENTRIES
 from hdcvx.recovery.conditions.pairwise import measure
 from hdcvx.recovery.conditions.rounding import least_eigenvalue, rounding
 from hdcvx.recovery.conditions.support import eigenvalue_check
-from hdcvx.solvers import conic
 
 MOST_FEATURES_FOR_SDP = 60
 MOST_FEATURES_FOR_FACES = 11

@@ -11,8 +11,9 @@ from hdcvx.base.arrays import Floats, Indices, Names, largest
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
-from hdcvx.data.inputs import as_dense, as_number
-from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, deadline_of, portion, read_order
+from hdcvx.data.arguments import as_deadline, as_number, as_sparsity
+from hdcvx.data.inputs import as_dense
+from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, portion
 from hdcvx.recovery.conditions.nullspace_proof import MOST_ENTRIES_PER_BLOCK, top_sums
 from hdcvx.recovery.conditions.rounding import column_norms, in_squared_units, rounding
 
@@ -62,9 +63,9 @@ def restricted_isometry(
     Returns:
         Bounds on δ_k, with a `WorstBlock` as evidence.
     """
-    deadline, level = deadline_of(time_limit), as_number(delta, "delta", positive=True)
+    deadline, level = as_deadline(time_limit), as_number(delta, "delta", positive=True)
     matrix, names = as_dense(X)
-    return isometry_check(matrix, names, read_order(k, matrix.shape[1]), level, deadline, tighten)
+    return isometry_check(matrix, names, as_sparsity(k, matrix.shape[1]), level, deadline, tighten)
 
 
 def isometry_check(X: Floats, names: Names, k: int, level: float, deadline: Deadline, tighten: bool) -> Check:
@@ -189,10 +190,10 @@ class _Search:
         for _ in range(EXCHANGES):
             if deadline.expired or self.k == self.X.shape[1]:
                 return
-            pull = np.abs(self.X.T @ (self.X[:, support] @ vector))
-            pull[support] = -1.0
+            scores = np.abs(self.X.T @ (self.X[:, support] @ vector))
+            scores[support] = -1.0
             swapped = support.copy()
-            swapped[np.abs(vector).argmin()] = pull.argmax()
+            swapped[np.abs(vector).argmin()] = scores.argmax()
             new_value, vector = self._examine(swapped, side)
             if new_value <= value:
                 return

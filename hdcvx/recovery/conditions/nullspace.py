@@ -10,8 +10,9 @@ from hdcvx.base.arrays import Floats, Indices, Names
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
+from hdcvx.data.arguments import as_deadline
 from hdcvx.data.inputs import as_dense
-from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, deadline_of, portion, read_pool
+from hdcvx.recovery.conditions.arguments import DEFAULT_SECONDS, portion, read_pool
 from hdcvx.recovery.conditions.null_vectors import heaviest
 from hdcvx.recovery.conditions.nullspace_proof import NullspaceProof
 from hdcvx.recovery.conditions.nullspace_search import NullspaceSearch
@@ -62,7 +63,7 @@ def restricted_nullspace(
     Returns:
         Bounds on ρ, with a `NullspaceEvidence` as evidence.
     """
-    deadline = deadline_of(time_limit)
+    deadline = as_deadline(time_limit)
     matrix, names = as_dense(X)
     return nullspace_check(matrix, names, *read_pool(support, k, names, matrix.shape[1]), deadline, tighten)
 

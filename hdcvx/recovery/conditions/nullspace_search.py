@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from hdcvx.base import conic
 from hdcvx.base.arrays import Floats, Indices, largest
 from hdcvx.base.deadline import Deadline
 from hdcvx.certificates.verdict import Verdict
@@ -29,7 +30,6 @@ from hdcvx.recovery.conditions.nullspace_proof import (
     flattened,
 )
 from hdcvx.recovery.conditions.rounding import column_norms
-from hdcvx.solvers import conic
 
 # Each limit keeps one step that cannot be interrupted to about a second. Past it, the step is left out.
 PRODUCTS_PER_SECOND = 1e11  # more than a few cores manage

@@ -10,8 +10,9 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.certificates.verdict import Check, Verdict
+from hdcvx.data.arguments import as_deadline
 from hdcvx.data.inputs import as_dense
-from hdcvx.recovery.conditions.arguments import deadline_of, portion, read_signs, read_support
+from hdcvx.recovery.conditions.arguments import portion, read_signs, read_support
 from hdcvx.recovery.conditions.cone_constants import ConeSearch
 from hdcvx.recovery.conditions.isometry import isometry_check
 from hdcvx.recovery.conditions.nullspace import nullspace_check
@@ -124,7 +125,7 @@ def report(
             and `standardize=True` does.
         time_limit: Seconds for the whole report, or None for no limit.
     """
-    deadline = deadline_of(time_limit)
+    deadline = as_deadline(time_limit)
     X, names = as_dense(X)
     X = standardized(X) if standardize else X
     n, d = X.shape

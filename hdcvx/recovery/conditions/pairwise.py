@@ -13,8 +13,8 @@ from hdcvx.base.arrays import Floats, Names
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import labels
 from hdcvx.certificates.verdict import Check, Verdict
-from hdcvx.data.inputs import as_count
-from hdcvx.recovery.conditions.arguments import deadline_of, read_design
+from hdcvx.data.arguments import as_count, as_deadline
+from hdcvx.recovery.conditions.arguments import read_design
 from hdcvx.recovery.conditions.rounding import above, below, largest_entries, power_of_two, rounding
 
 # A tile of X'X stays in cache, and takes a fraction of a second however many rows X has.
@@ -54,7 +54,7 @@ def coherence(X: Any, *, time_limit: float | None = None) -> Coherence:
         X: The design, taken as given: it is neither centred nor rescaled.
         time_limit: Seconds after which the entries not yet seen are bounded by the columns' lengths.
     """
-    deadline = deadline_of(time_limit)
+    deadline = as_deadline(time_limit)
     return measure(*read_design(X), deadline)
 
 

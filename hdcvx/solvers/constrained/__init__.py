@@ -1,7 +1,5 @@
-"""Convex programs under the user's constraints."""
+"""What constraints add to the engine. It loads on first use, since it needs SciPy's sparse matrices."""
 
-from hdcvx.solvers.constrained.feasibility import Infeasibility
-from hdcvx.solvers.constrained.route import solve_constrained
-from hdcvx.solvers.constrained.top_level import largest_level
+import lazy_loader
 
-__all__ = ["Infeasibility", "largest_level", "solve_constrained"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

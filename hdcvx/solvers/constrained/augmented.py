@@ -5,83 +5,69 @@ their targets move until they hold; the ball's rows are weighted by √ν, and �
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats, Indices, Mask, norm
+from hdcvx.base.arrays import EPS, Floats, Mask, norm, scattered
 from hdcvx.base.deadline import Deadline
-from hdcvx.certificates.gap import rounding_of
+from hdcvx.certificates.rounding import rounding_of
 from hdcvx.data.block import Block
-from hdcvx.models.program import Program
-from hdcvx.penalties.l1 import L1
-from hdcvx.solvers.clusters import ClusterSolver
-from hdcvx.solvers.constrained.box import with_bound_multipliers, with_bounds
-from hdcvx.solvers.constrained.point import Point, Subsolver, constraints_of, reach, scattered
-from hdcvx.solvers.constrained.polish import settled
-from hdcvx.solvers.constrained.simple_form import SimpleForm
+from hdcvx.program import Program
+from hdcvx.solvers.constrained.simple_form import SimpleForm, with_bounds
 from hdcvx.solvers.constrained.stacked import BallRows, Stacked
-from hdcvx.solvers.separable.active_set import ActiveSet
+from hdcvx.solvers.polish.cones import settled
+from hdcvx.solvers.subsolver import Step, Subsolver
 
 _MOST_STEPS = 60
 _STIFFEST = 1e9  # beyond this ρ, the data's own rows are lost in rounding
-_RESTING_STIFFNESS = 100.0
+_USUAL_STIFFNESS = 100.0
 _TIGHTEST = 1e40  # ν
 
 
 class Augmented(Subsolver):
-    """For the squared loss. It keeps its weights from call to call.
+    """For the squared loss. It keeps its weights and multipliers between calls. Bounds join the penalty."""
 
-    An ℓ1 penalty takes the bounds itself. For SLOPE, those on the working set are rows like any other.
-    """
+    batches, may_fail = False, True
 
-    name, accuracy = "native", 0.0
-
-    def __init__(self, program: Program, simple: SimpleForm, deadline: Deadline) -> None:
-        self._simple, self._deadline, self._bounds = simple, deadline, constraints_of(program).bounds
-        self._is_separable = isinstance(program.penalty, L1)
-        self._penalty = with_bounds(program) if self._is_separable else program.penalty
-        self._rho, self._nu, self._slope = 1.0, 0.0, 0.0
+    def __init__(self, program: Program, simple: SimpleForm, inner: Callable[[], Any]) -> None:
+        """`inner` gives a subsolver for one set of rows."""
+        self._simple, self._inner = simple, inner
+        self._penalty = with_bounds(program) if simple.has_bounds else program.penalty
+        self._rho, self._nu, self._slope, self._last = 1.0, 0.0, 0.0, np.zeros(simple.rows.size)
         self._stacked: Stacked | None = None
         self._key: tuple[float, float, bytes] | None = None
 
-    def growth(self, support: int, size: int) -> int:
-        return max(64, support)
-
-    def solve(self, program: Program, block: Block, start: Point) -> Point | None:
-        simple, form, features = self._simple, self._simple.form, block.features
-        penalty = self._penalty.restrict(features).at(program.penalty.level)
-        self._program = Program(
-            program.design, program.target, program.correlation[features], program.loss, penalty
-        )
+    def solve(
+        self, programs: Sequence[Program], block: Block, x: Floats, correlation: Floats, deadline: Deadline
+    ) -> Step | None:
+        (program,), simple, form, features = programs, self._simple, self._simple.form, block.features
+        whole, rows, d = self._penalty.at(program.penalty.level), simple.rows, program.correlation.size
+        penalty, self._deadline = whole.restrict(features), deadline
+        self._program = Program(program.design, program.correlation[features], program.loss, penalty)
         self._block, self._ball, self._stacked = block, BallRows(simple, features), None
-        rows = self._rows_on(features)
         matrix = form.features[:, features][rows].toarray()
-        sizes = (np.abs(matrix) * reach(penalty)).max(axis=1)
+        sizes = (np.abs(matrix) * penalty.likely_sizes()).max(axis=1)
         sizes += sizes == 0
         self._matrix, self._offset = matrix / sizes[:, None], form.offset[rows] / sizes
-        self._is_equality, self._z = rows < form.cones.zero, start.multipliers.z[rows] * sizes
-        self._values = penalty.project(start.x[features])
+        self._is_equality, self._z, self._values = (
+            rows < form.cones.zero,
+            self._last * sizes,
+            penalty.project(x),
+        )
         if not (self._meet_rows() if simple.ball is None else self._meet_ball()):
             self._rho, self._nu, self._slope = 1.0, 0.0, 0.0
             return None
-        self._rho = min(self._rho, _RESTING_STIFFNESS)
-        z = scattered(self._z / sizes, rows, form.offset.size)
-        x = settled(program, scattered(self._values, features, start.x.size))
-        for side in () if self._is_separable else (self._bounds.lower, self._bounds.upper):
-            x = np.where(z[side.rows] * side.entries, side.limits, x)
-        dual = program.target - block.product(x[features])
-        multipliers = simple.multipliers(x, z, self._nu)
-        if self._is_separable and self._bounds.is_bound.any():
-            net = scattered(block.correlate(dual), features, x.size) - form.pull(multipliers.z)
-            multipliers = with_bound_multipliers(program, x, net, multipliers)
-        return Point(x, dual, multipliers)
-
-    def _rows_on(self, features: Indices) -> Indices:
-        rows = self._simple.rows
-        for side in () if self._is_separable else (self._bounds.lower, self._bounds.upper):
-            rows = np.union1d(rows, side.rows[features][side.entries[features] != 0])
-        return rows
+        self._rho, self._last = min(self._rho, _USUAL_STIFFNESS), self._z / sizes
+        x = settled(program, scattered(self._values, features, d))
+        multipliers = simple.multipliers(x, scattered(self._last, rows, form.offset.size), self._nu)
+        if simple.has_bounds:
+            own = block.correlate(program.target - block.product(x[features]))
+            forces = whole.bound_forces(x, scattered(own, features, d) - form.force(multipliers.z))
+            multipliers = program.constraint_set.absorb(multipliers, x, forces, np.ones(d, bool))
+        return Step.least_squares(program, block, x[None, features], multipliers)
 
     def _meet_rows(self) -> bool:
         """Solve at the current ν. A step that does not cut the error tenfold stiffens the rows."""
@@ -146,11 +132,11 @@ class Augmented(Subsolver):
                 Stacked(self._block, root * self._matrix[pressing], self._ball, self._nu),
                 key,
             )
-            self._solver = ActiveSet() if self._is_separable else ClusterSolver()
+            self._solver = self._inner()
         aim = (root * self._offset - self._z / root)[pressing]
         target = np.concatenate([self._program.target, aim, self._nu**0.5 * self._ball.centre])
         correlation = self._stacked.correlate(target - self._stacked.product(self._values))
-        programs = [replace(self._program, target=target)]
+        programs = [replace(self._program, loss=self._program.radial_loss.with_target(target))]
         return self._solver.solve(
             programs, self._stacked, self._values.copy(), correlation, self._deadline
         ).values[0]

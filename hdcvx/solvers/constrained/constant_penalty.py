@@ -3,16 +3,15 @@
 import numpy as np
 from scipy.sparse.linalg import lsmr
 
-from hdcvx.models.program import Program
-from hdcvx.penalties.sorted_l1 import SortedL1
-from hdcvx.solvers.constrained.point import constraints_of
+from hdcvx.program import Program
 
 
 def is_penalty_constant(program: Program) -> bool:
     """True if bounds fix each sign, which makes the penalty linear, and the equalities fix its value."""
-    constraints, penalty = constraints_of(program), program.penalty
+    constraints, penalty = program.constraint_set, program.penalty
     form, bounds = constraints.form, constraints.bounds
-    if not form.cones.zero or (isinstance(penalty, SortedL1) and np.unique(penalty.sequence).size > 1):
+    is_l1 = penalty.is_separable or (penalty.sequence is not None and not np.ptp(penalty.sequence))
+    if not (form.cones.zero and is_l1):
         return False
     lower, upper = penalty.project(bounds.lower.limits), penalty.project(bounds.upper.limits)
     moving = lower < upper

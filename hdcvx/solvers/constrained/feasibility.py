@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hdcvx.base import conic
 from hdcvx.base.arrays import Floats, Indices, largest, norm
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import listing
 from hdcvx.base.errors import InfeasibleError
-from hdcvx.certificates.gap import Bound
+from hdcvx.certificates.gap import PrimalDual
 from hdcvx.constraints.form import ConicForm
-from hdcvx.models.program import Program
-from hdcvx.solvers import conic
-from hdcvx.solvers.constrained.point import constraints_of
-from hdcvx.solvers.constrained.saddle import solve_saddle
-from hdcvx.solvers.constrained.tangents import tangents
+from hdcvx.program import Program
+from hdcvx.solvers.polish.saddle import solve_saddle
+from hdcvx.solvers.polish.tangents import tangents
 
 _FEASIBLE = 1e-9  # a distance that an interior-point solver cannot tell from zero
 _CANCELLED = 1e-11  # of the terms of a sum
@@ -72,7 +71,16 @@ def feasible_features(program: Program, features: Indices, deadline: Deadline) -
     return features[given.size :]
 
 
-def refute_fit(program: Program, closest: Bound) -> None:
+def require_open_box(program: Program, deadline: Deadline) -> None:
+    """Bounds that cross would reach the native solvers as an empty box."""
+    bounds = program.constraint_set.bounds
+    lower, upper = bounds.lower.limits, bounds.upper.limits
+    x = program.penalty.project(np.zeros(lower.size).clip(lower, upper))
+    if (outside := (x < lower) | (x > upper)).any():
+        feasible_features(program, np.flatnonzero((x != 0) | outside), deadline)
+
+
+def refute_fit(program: Program, closest: PrimalDual) -> None:
     """Raise if basis pursuit's least-squares fit under the constraints proves that none is close enough."""
     combination = _Combination(program, closest.multipliers.z, closest.dual)
     if combination.is_proof():
@@ -87,7 +95,7 @@ def _box(program: Program) -> tuple[Floats, Floats]:
 
 def _requirements(program: Program, features: Indices) -> tuple[ConicForm, Indices]:
     """The constraints and the model's bounds on these features, and the rows of the constraints."""
-    own = constraints_of(program).form
+    own = program.constraint_set.form
     lower, upper = (side[features] for side in _box(program))
     limits, identity = np.concatenate([-lower, upper]), sparse.eye_array(features.size)
     finite = np.flatnonzero(np.isfinite(limits))
@@ -119,7 +127,7 @@ def _nearest(form: ConicForm, deadline: Deadline) -> tuple[Floats, Floats] | Non
 
 
 def _sharpened(form: ConicForm, slack: Floats, z: Floats) -> Floats:
-    """Multipliers near z, in the dual cone, whose pull on every variable of the form cancels to rounding."""
+    """Multipliers near z, in the dual cone, whose force on every variable of the form cancels to rounding."""
     matrix, cones = sparse.hstack([form.features, form.auxiliary], format="csr"), form.cones
     z = np.where(np.sqrt(np.bincount(cones.owners, z * z))[cones.owners] > 1e-4 * np.abs(z).max(), z, 0.0)
     nothing = np.zeros(matrix.shape[1])
@@ -127,7 +135,11 @@ def _sharpened(form: ConicForm, slack: Floats, z: Floats) -> Floats:
         ways = tangents(cones, slack, z).combinations
         still = np.zeros(ways.shape[0])
         change = solve_saddle(
-            ways @ matrix, (nothing, still + 1), (-(z @ matrix), still), (nothing, still), still
+            ways @ matrix,
+            (sparse.csr_array((nothing.size,) * 2), still + 1),
+            (-(z @ matrix), still),
+            (nothing, still),
+            still,
         )[1]
         z = cones.into_dual(z + change @ ways)
         z[np.abs(z) < 1e-14 * np.abs(z).max()] = 0.0
@@ -135,20 +147,20 @@ def _sharpened(form: ConicForm, slack: Floats, z: Floats) -> Floats:
 
 
 class _Combination:
-    """What multipliers for the constraints and the residual imply about all the features: net'x ≤ toll."""
+    """What multipliers for the constraints and the residual imply: a bound on net'x for every x."""
 
     def __init__(self, program: Program, z: Floats, dual: Floats | None = None) -> None:
-        self._program, constraints, design = program, constraints_of(program), program.design
+        self._program, constraints, design = program, program.constraint_set, program.design
         form, bounds = constraints.form, constraints.bounds
         z, self.dual = form.cones.into_dual(z), np.zeros(design.shape[0]) if dual is None else dual
-        self._fit_toll = program.loss.conjugate(norm(self.dual)) - float(self.dual @ program.target)
+        self._fit_support = 0.0 if dual is None else -program.loss.dual_objective(dual, 1.0)
         correlation = np.zeros(design.shape[1]) if dual is None else design.correlate(dual)
-        # A bound at zero cancels any pull against it, at no toll.
+        # A bound at zero cancels any force against it, at no cost.
         self.z = bounds.absorb(
-            z, bounds.lower.limits == 0, bounds.upper.limits == 0, correlation - form.pull(z)
+            z, bounds.lower.limits == 0, bounds.upper.limits == 0, correlation - form.force(z)
         )
-        self.net = form.pull(self.z) - correlation
-        # A huge column feels only a tiny pull, which must not pass for the rounding of its correlation.
+        self.net = form.force(self.z) - correlation
+        # A huge column feels only a tiny force, which must not pass for the rounding of its correlation.
         rounding = _CANCELLED * (np.abs(self.z) @ abs(form.features))
         rounding += 32 * design.rounding * norm(self.dual) * (design.norms > 0)
         self.net[np.abs(self.net) <= rounding] = 0.0
@@ -162,14 +174,14 @@ class _Combination:
         return np.flatnonzero(gains > share * np.abs(self.z).max())
 
     def is_proof(self) -> bool:
-        form, z = constraints_of(self._program).form, self.z
+        form, z = self._program.constraint_set.form, self.z
         if (np.abs(z @ form.auxiliary) > _CANCELLED * (np.abs(z) @ abs(form.auxiliary))).any():
             return False
-        terms = np.concatenate([self.net * self._best, -form.offset * z, [-self._fit_toll]])
+        terms = np.concatenate([self.net * self._best, -form.offset * z, [-self._fit_support]])
         return bool(terms.sum() > _CANCELLED * (np.abs(terms).sum() + norm(self.dual)))
 
     def error(self) -> InfeasibleError:
-        constraints = constraints_of(self._program)
+        constraints = self._program.constraint_set
         form, units = constraints.form, constraints.units
         multipliers = constraints.report(replace(form.no_multipliers(), z=self.z), 1.0)
         parts = [
@@ -183,7 +195,7 @@ class _Combination:
         rows = getattr(self._program.design, "rows", None)
         dual = self.dual * (1.0 if rows is None else rows.roots) / units.response
         proof = Infeasibility(
-            multipliers, constraints.per_coefficient(form.pull(self.z)), float(form.offset @ self.z), dual
+            multipliers, constraints.per_coefficient(form.force(self.z)), float(form.offset @ self.z), dual
         )
         return InfeasibleError(
             f"infeasible: no coefficients satisfy {listing(parts)}. Relax one of these; the error's `proof` "

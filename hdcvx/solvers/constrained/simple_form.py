@@ -8,6 +8,8 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Indices, norm
 from hdcvx.constraints.constraint_set import ConstraintSet
 from hdcvx.constraints.form import ConicForm, Multipliers
+from hdcvx.penalties.penalty import Penalty
+from hdcvx.program import Program
 
 MOST_ROWS = 100
 
@@ -55,28 +57,34 @@ class Ellipsoid:
 
 @dataclass(frozen=True)
 class SimpleForm:
-    """A form that has only bounds, the linear `rows`, and perhaps a ball."""
+    """A form that has only bounds, the linear `rows`, and perhaps a ball.
+
+    Attributes:
+        has_bounds: Whether there are bounds that the penalty is to take. If it cannot, they are rows.
+    """
 
     form: ConicForm
     rows: Indices
     ball: Ellipsoid | None
+    has_bounds: bool
 
     @classmethod
-    def of(cls, constraints: ConstraintSet) -> "SimpleForm | None":
+    def of(cls, constraints: ConstraintSet, takes_bounds: bool = True) -> "SimpleForm | None":
         form, ball = constraints.form, None
         cones = form.cones
         if cones.sizes.size == cones.soc.size == 1:
             ball = Ellipsoid.of(form)
         if ball is None and (cones.sizes.size or form.auxiliary.shape[1]):
             return None
-        general = ~constraints.bounds.is_bound[: cones.linear]
+        is_bound = constraints.bounds.is_bound[: cones.linear] & takes_bounds
+        general = ~is_bound
         is_empty = np.bincount(form.features.indices, minlength=form.offset.size)[: cones.linear] == 0
         general &= ~is_empty | (cones.shortfall(form.offset)[: cones.linear] > 0)
         if ball is not None and ball.limit_row is not None:
             general[ball.limit_row] = False
         if (rows := np.flatnonzero(general)).size > MOST_ROWS:
             return None
-        return cls(form, rows, ball)
+        return cls(form, rows, ball, bool(is_bound.any()))
 
     def multipliers(self, x: Floats, linear: Floats, stiffness: float) -> Multipliers:
         """Those of the linear rows, with the ball's from the weight of ‖centre − matrix·x‖²/2."""
@@ -90,3 +98,14 @@ class SimpleForm:
         if ball.limit_row is not None:
             z[ball.limit_row] = -(z @ form.auxiliary)[0] / form.auxiliary[ball.limit_row, 0]
         return Multipliers(z, ball.auxiliary)
+
+
+def has_only_bounds(program: Program) -> bool:
+    simple = SimpleForm.of(program.constraint_set, program.penalty.takes_bounds)
+    return simple is not None and simple.ball is None and not simple.rows.size
+
+
+def with_bounds(program: Program) -> Penalty:
+    """The penalty, with the bounds among the constraints added to its own."""
+    bounds, penalty = program.constraint_set.bounds, program.penalty
+    return penalty.within(bounds.lower.limits, bounds.upper.limits) if bounds.is_bound.any() else penalty

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.deadline import Deadline
 from hdcvx.data.design import Design
 from hdcvx.data.operator import MOST_HELD_ENTRIES
 
@@ -10,14 +11,14 @@ _MOST_COLUMNS = 5000
 
 
 class OutOfReach(Exception):
-    """The working set has outgrown what may be held."""
+    """The working set has outgrown what may be held, or time is up."""
 
 
 class FewColumns(Design):
     """Passes for a dense design, and raises `OutOfReach` when too many columns have been asked for."""
 
-    def __init__(self, operator: Design) -> None:
-        self._operator = operator
+    def __init__(self, operator: Design, deadline: Deadline) -> None:
+        self._operator, self._deadline = operator, deadline
         self.shape, self.norms, self.rounding = operator.shape, operator.norms, operator.rounding
         self._most = min(MOST_HELD_ENTRIES // self.shape[0], _MOST_COLUMNS)
         self._seen = np.zeros(self.shape[1], dtype=bool)
@@ -33,7 +34,11 @@ class FewColumns(Design):
         new = features[~self._seen[features]]
         if np.count_nonzero(self._seen) + new.size > self._most:
             raise OutOfReach
-        self._seen[new] = True
+        for j in new:  # the operator keeps each column that it has made
+            if self._deadline.expired:
+                raise OutOfReach
+            self._operator.columns(np.array([j]))
+            self._seen[j] = True
         return self._operator.columns(features)
 
     def product(self, x: Floats) -> Floats:

@@ -5,17 +5,16 @@ its steps are the longest allowed, and it is then the Douglas-Rachford method wi
 """
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from hdcvx.base.arrays import Floats, norm
 from hdcvx.base.compiled import kernel
-from hdcvx.certificates.gap import Bound, assess
-from hdcvx.data.operator import OperatorDesign
-from hdcvx.models.losses import Loss
-from hdcvx.models.program import Program
+from hdcvx.base.deadline import Deadline
+from hdcvx.certificates.gap import PrimalDual, assess
+from hdcvx.data.design import Design
+from hdcvx.program import Program
 
-_LANCZOS_STEPS = 20
-_MARGIN = 1.05  # Lanczos approaches the norm from below
+_MARGIN = 1.05  # eigsh approaches the norm from below
 _ENOUGH_DECAY = 0.2
 _LONGEST_EPOCH = 0.36  # as a share of all steps so far
 _MOST_REBALANCE = 100.0
@@ -26,25 +25,24 @@ Point = tuple[Floats, Floats, Floats, Floats]  # x, A'u, u, Ax
 class Splitting:
     """One solve, from a given primal and dual point."""
 
-    def __init__(self, program: Program, start: Bound) -> None:
+    def __init__(self, program: Program, start: PrimalDual, deadline: Deadline) -> None:
         design = program.design
-        assert isinstance(design, OperatorDesign)
-        self._program, self._steps = program, 0
+        self._program, self._steps, self._deadline = program, 0, deadline
         self._squared_norm = design.frame_constant or _MARGIN * _squared_norm(design) or 1.0
         dual, correlation = start.scale * start.dual, start.scale * start.correlation
         self._point: Point = (start.x, correlation, dual, design.product(start.x))
         # The first threshold is a small share of the largest correlation.
-        resting, level = program.penalty.dual_norm(program.correlation), program.penalty.level
-        self._step_size = (0.02 * resting / level if resting and level else 1.0) / self._squared_norm
+        top, level = program.penalty.dual_norm(program.correlation), program.penalty.level
+        self._step_size = (0.02 * top / level if top and level else 1.0) / self._squared_norm
         self._restart()
 
     def _restart(self) -> None:
         self._anchor, self._iterate = self._point, [part.copy() for part in self._point]
         self._epoch, self._first_length = 0, 0.0
 
-    def bound(self) -> Bound:
+    def pair(self) -> PrimalDual:
         x, correlation, dual, fitted = self._point
-        return assess(self._program, x, dual, residual=self._program.target - fitted, correlation=correlation)
+        return assess(self._program, x, dual, fitted=fitted, correlation=correlation, deadline=self._deadline)
 
     def step(self) -> None:
         program, (x, correlation, dual, fitted) = self._program, self._iterate
@@ -52,7 +50,8 @@ class Splitting:
         new_x = program.penalty.proximal_step(x, correlation, primal_step)
         new_fitted = program.design.product(new_x)
         new_dual = dual + dual_step * (program.target + fitted - 2 * new_fitted)
-        new_dual *= _dual_shrinkage(program.loss, norm(new_dual), dual_step)
+        if size := norm(new_dual):
+            new_dual *= program.radial_loss.conjugate_prox(size, dual_step) / size
         self._point = (new_x, program.design.correlate(new_dual), new_dual, new_fitted)
         self._steps, self._epoch = self._steps + 1, self._epoch + 1
 
@@ -89,28 +88,11 @@ def _reflect(iterate: Floats, stepped: Floats, anchor: Floats, share: float) -> 
     return total
 
 
-def _dual_shrinkage(loss: Loss, size: float, step: float) -> float:
-    """The factor by which the proximal map of step·loss* scales a point of this norm.
-
-    Each loss's conjugate is a quadratic in the norm, as far as it is finite.
-    """
-    curvature = loss.conjugate(2.0) - 2 * loss.conjugate(1.0)
-    slope = loss.conjugate(1.0) - curvature / 2
-    shrunk = max(size - step * slope, 0.0) / (1 + step * curvature)
-    return shrunk and shrunk * loss.largest_scale(shrunk) / size
-
-
-def _squared_norm(design: OperatorDesign) -> float:
-    """The largest eigenvalue of AA', by the Lanczos recurrence."""
-    vector = np.random.default_rng(0).standard_normal(design.shape[0])
-    vector, previous = vector / norm(vector), np.zeros(vector.size)
-    diagonal, beside = [], [0.0]
-    for _ in range(_LANCZOS_STEPS):
-        image = design.product(design.correlate(vector)) - beside[-1] * previous
-        diagonal.append(float(image @ vector))
-        image -= diagonal[-1] * vector
-        beside.append(norm(image))
-        if beside[-1] <= 1e-10 * max(diagonal):
-            break
-        vector, previous = image / beside[-1], vector
-    return float(eigvalsh_tridiagonal(np.array(diagonal), np.array(beside[1:-1]))[-1])
+def _squared_norm(design: Design) -> float:
+    """The largest eigenvalue of AA'."""
+    n = design.shape[0]
+    gram = LinearOperator((n, n), lambda u: design.product(design.correlate(u.ravel())), dtype=float)
+    start = gram @ np.random.default_rng(0).standard_normal(n)
+    if n < 3 or not start.any():  # ARPACK takes neither
+        return float(np.linalg.norm(gram @ np.eye(n), 2)) if start.any() else 0.0
+    return float(eigsh(gram, 1, v0=start, tol=1e-2, return_eigenvectors=False)[0])

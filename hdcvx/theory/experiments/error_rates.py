@@ -7,10 +7,9 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import Displayed, Summary, Table
-from hdcvx.data.inputs import as_count, as_number
+from hdcvx.data.arguments import as_count, as_counts, as_number, as_share
 from hdcvx.fitting.solve import solve
 from hdcvx.models.best_subset import BestSubset
-from hdcvx.theory.arguments import as_counts, as_probability
 from hdcvx.theory.bounds import error_bounds
 from hdcvx.theory.experiments.grid import over_grid
 from hdcvx.theory.generators import gaussian_design, noise, sparse_signal
@@ -104,7 +103,7 @@ def error_rate_experiment(
     d, ns, ks = as_count(d, "d", 2), as_counts(ns, "ns"), as_counts(ks, "ks")
     if ks.max() >= d:
         raise ValueError(f"ks must be below d = {d}, but has {ks.max()}.")
-    sigma, delta = as_number(sigma, "sigma", positive=True), as_probability(delta, "delta")
+    sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     shared = (d, sigma, amplitude, delta, as_count(trials, "trials", 1))
     results = over_grid(_point, (ns, ks), shared, seed, n_jobs, "error rates")
     results = results.reshape(-1, *results.shape[2:]).transpose(1, 0, 2)

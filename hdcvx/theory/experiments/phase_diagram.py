@@ -7,7 +7,7 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import Displayed, Summary, Table
-from hdcvx.data.inputs import as_count
+from hdcvx.data.arguments import as_count
 from hdcvx.fitting.solve import solve
 from hdcvx.models.basis_pursuit import BasisPursuit
 from hdcvx.theory.arguments import as_fractions

@@ -7,10 +7,10 @@ import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.display import Displayed, Summary, Table
-from hdcvx.data.inputs import as_count, as_number, as_vector
+from hdcvx.data.arguments import as_count, as_counts, as_number
+from hdcvx.data.inputs import as_vector
 from hdcvx.models.lasso import Lasso
 from hdcvx.recovery.witness import witness
-from hdcvx.theory.arguments import as_counts
 from hdcvx.theory.experiments.grid import half_way, over_grid
 from hdcvx.theory.generators import gaussian_design, noise, sparse_signal
 from hdcvx.theory.transitions import lasso_sample_size

@@ -1,5 +1,0 @@
-"""The native solver for the sorted-ℓ1 penalty, which moves clusters of equal magnitude as one."""
-
-from hdcvx.solvers.clusters.solver import ClusterSolver
-
-__all__ = ["ClusterSolver"]

@@ -1,0 +1,1 @@
+"""Subsolvers for least squares. Every other native solver comes down to these."""
