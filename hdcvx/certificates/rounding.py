@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats
+from hdcvx.data.design import ScaledDesign
 from hdcvx.program import Problem
 
 LARGEST_SIZE = 300.0  # of ‖x‖₁
@@ -32,6 +33,19 @@ def floor_of(
     return rounding * sensitivity + share * (rounding * dual_norm + slack_cost)
 
 
+def _centring_error(problem: Problem, x: Floats, residual_norm: float) -> float:
+    """How much the rounding of the means has lengthened the residual.
+
+    A mean's error grows with n where values repeat, and is the same in every row. Exact centring would leave
+    no constant part in the residual, so that part is measured, and only it is allowed for.
+    """
+    design = problem.design
+    if not (isinstance(design, ScaledDesign) and design.rows.centred):
+        return 0.0
+    constant = float(design.rows.roots @ (problem.target - design.product(x)))
+    return residual_norm - max(residual_norm**2 - constant**2, 0.0) ** 0.5
+
+
 class Allowance:
     """The rounding at one primal point.
 
@@ -48,6 +62,8 @@ class Allowance:
         if residual_norm < 1e-3 and not problem.target.any():  # a flat y has no size to be relative to
             fitted = float(np.abs(x) @ problem.design.norms)
             self.rounding, self.unit = self.rounding * fitted / (1 + self._size), min(fitted, 1.0) or 1.0
+        if self.rounding < residual_norm < problem.target.size * self.rounding and self._size <= LARGEST_SIZE:
+            self.rounding += _centring_error(problem, x, residual_norm)
         self._sensitivity = problem.loss.sensitivity(residual_norm + self.rounding)
 
     def hides(self, objective: float) -> bool:
