@@ -33,6 +33,7 @@ def raw_problem(task: Task, X: Any, y: Any, per_row: PerRow) -> RawProblem:
     """The task on its unscaled data. What rigorous mode does not cover is refused here, by name."""
     model, units = task.model, task.data.units
     model.require_least_squares("rigorous=True")
+    inputs = {"X": X, "y": y, **per_row.given}
     matrix, _, response, per_row = read_arrays(X, y, per_row)
     if not isinstance(model, Lasso | BasisPursuit):
         raise _not_covered(type(model).__name__)
@@ -45,11 +46,8 @@ def raw_problem(task: Task, X: Any, y: Any, per_row: PerRow) -> RawProblem:
     if is_operator(matrix):
         raise _not_covered("X as an operator, whose entries are not known exactly")
     require_dense(matrix.shape, "X for rigorous=True", "Leave rigorous out.")
-    for argument, values in (("X", matrix), ("y", np.asarray(y))):
+    for argument, values in inputs.items():
         _require_exact_as_float(values, argument)
-    if is_frame(X):  # its integer columns have been made floats already
-        for j in np.unique((abs(matrix) >= 2**53).nonzero()[1]).tolist():
-            _require_exact_as_float(select_columns(collected(X, "X"), [j]).to_numpy(), "X")
     weights = np.ones(response.size) if per_row.weights is None else per_row.weights
     rows = np.flatnonzero(weights)
 
@@ -79,7 +77,19 @@ def _not_covered(what: str) -> ValueError:
 
 
 def _require_exact_as_float(values: Any, argument: str) -> None:
+    """Look at an input as it was given: a common type for its columns or entries may already round them."""
+    if is_frame(values):
+        frame = collected(values, argument)
+        for j in range(frame.shape[1]):
+            _require_exact_as_float(select_columns(frame, [j]).to_numpy(), argument)
+        return
+    if not is_sparse(values):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     kind, width = values.dtype.kind, values.dtype.itemsize
+    if kind == "O":  # Python compares its own numbers with floats exactly, which NumPy does not
+        for value in values.flat:
+            if (value.item() if isinstance(value, np.generic) else value) != float(value):
+                raise _not_covered(f"{argument} with values such as {value}, which float64 would round")
     if kind == "f" and width > 8:
         raise _not_covered(f"{argument} of dtype {values.dtype}, which float64 would round")
     if kind in "iu" and width == 8 and max(int(values.max()), -int(values.min())) > 2**53:
