@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.arrays import Floats, Indices, Mask, Names
 from hdcvx.base.display import Displayed, Summary, Table, listing
 from hdcvx.base.errors import warn
 from hdcvx.base.progress import progress
 from hdcvx.data.arguments import as_choice, as_counts
+from hdcvx.data.dataset import Dataset
+from hdcvx.data.evidence import FAILURE_PROBABILITY, Evidence
 from hdcvx.data.per_row import PerRow
 from hdcvx.data.prediction import predict
 from hdcvx.fitting.fit import Fit
@@ -28,7 +30,7 @@ _CRITERIA = ("aic", "bic", "ebic")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SubsetPath(Displayed):
-    """The best subset of each size. `path[i]` is the `Fit` for `ks[i]`, and `path.best("bic")` picks one.
+    """The best subset of each size. `path[i]` is the `Fit` for `ks[i]`, and `path.best()` picks one.
 
     With p the number of non-zeros plus the intercept, and n the effective sample size, each criterion
     is n·log(mean squared residual) plus a charge: 2p for AIC, and p·log n for BIC. Extended BIC adds
@@ -41,6 +43,8 @@ class SubsetPath(Displayed):
         aic: Akaike's criterion.
         bic: Schwarz's criterion.
         ebic: Extended BIC, which allows for the number of subsets searched, and is the one for large d.
+        credible: Whether every chosen feature passes a t test that allows for the search, for unequal or
+            heavy-tailed noise, and for how few rows carry the feature. The criteria allow only for the first.
     """
 
     ks: Indices
@@ -49,6 +53,7 @@ class SubsetPath(Displayed):
     aic: Floats
     bic: Floats
     ebic: Floats
+    credible: Mask
 
     @property
     def feature_names(self) -> Names:
@@ -84,8 +89,13 @@ class SubsetPath(Displayed):
     def statuses(self) -> list[str]:
         return [fit.status for fit in self.fits]
 
-    def best(self, criterion: str = "ebic") -> Fit:
-        """The fit with the least `"aic"`, `"bic"` or `"ebic"`, and among equals the smallest k."""
+    def best(self, criterion: str | None = None) -> Fit:
+        """The fit with the least `"aic"`, `"bic"` or `"ebic"`, and among equals the smallest k.
+
+        By default, the `credible` fit of least extended BIC, or the smallest fit if none is credible.
+        """
+        if criterion is None:
+            return self.fits[np.lexsort((self.ks, np.where(self.credible, self.ebic, np.inf)))[0]]
         as_choice(criterion, "criterion", _CRITERIA)
         return self.fits[np.lexsort((self.ks, getattr(self, criterion)))[0]]
 
@@ -107,16 +117,17 @@ class SubsetPath(Displayed):
             "k": self.ks,
             "rss": self.rss,
             **{name: getattr(self, name) for name in _CRITERIA},
+            "credible": self.credible,
             "gap": self.gaps,
             "status": self.statuses,
             "support": [fit.support_names for fit in self.fits],
         }
 
     def _summary(self) -> Summary:
-        chosen = {name: self.ks[self.fits.index(self.best(name))] for name in _CRITERIA}
+        chosen = {"default": self.best(), **{name.upper(): self.best(name) for name in _CRITERIA}}
         facts = {
             "proved optimal": f"{self.statuses.count('optimal')} of {len(self)}",
-            "chosen": ", ".join(f"k = {k} by {name.upper()}" for name, k in chosen.items()),
+            "chosen": ", ".join(f"k = {self.ks[self.fits.index(fit)]} by {by}" for by, fit in chosen.items()),
         }
         rows = dict(self._table(), support=[listing(fit.support_names, 6) for fit in self.fits])
         del rows["gap"]
@@ -124,15 +135,18 @@ class SubsetPath(Displayed):
 
 
 def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings: Settings) -> SubsetPath:
-    """What `hd.path` does for a `BestSubset`. By default the sizes run from 1 to at most 10."""
+    """What `hd.path` does for a `BestSubset`. By default the sizes run from 0 to at most 10."""
     assert isinstance(model, BestSubset)
     data = model.read(X, y, per_row)
     n, d = data.design.shape
     penalty = replace(model, k=d).penalty(data.units)
     free = d - int(penalty.included.sum())
     if ks is None:
-        least = max(int(penalty.needed.sum()), min(free, 1))
-        ks = range(least, max(min(_LARGEST_DEFAULT_K, free, n - 2 - (d - free)), least) + 1)
+        least = int(penalty.needed.sum())
+        limits = Task.on(replace(model, k=d), data).program.constraints if model.constraints else None
+        if limits is not None and limits.violation(np.zeros(d))[0] > 0:
+            least = max(least, min(free, 1))
+        ks = range(least, max(min(_LARGEST_DEFAULT_K, free, max(n - 2 - (d - free), 1)), least) + 1)
     sizes = as_counts(ks, "ks", 0)
     models = [replace(model, k=k) for k in np.unique(sizes).tolist()]
     tasks = [Task.on(one, data) for one in models]
@@ -156,4 +170,14 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings
     bic = misfit + parameters * math.log(total)
     choices = gammaln(free + 1) - gammaln(searched + 1) - gammaln(free - searched + 1)
     rss = data.units.sample_size * sigma**2
-    return SubsetPath(sizes, fits, rss, misfit + 2 * parameters, bic, bic + 2 * choices)
+    credible = np.array([_is_credible(data, fit.support, penalty.included | penalty.needed) for fit in fits])
+    return SubsetPath(sizes, fits, rss, misfit + 2 * parameters, bic, bic + 2 * choices, credible)
+
+
+def _is_credible(data: Dataset, support: Indices, forced: Mask) -> bool:
+    """Whether each of s features chosen from d passes beside the others, at Benjamini and Hochberg's s/d."""
+    chosen = support[~forced[support]]
+    probability = FAILURE_PROBABILITY * chosen.size / max(int((~forced).sum()), 1)
+    return all(
+        Evidence(data, support[support != j]).strengths(np.array([j]), probability)[0] > 1 for j in chosen
+    )
