@@ -7,7 +7,7 @@ the jackknife's variance and about as many degrees of freedom as rows carry the 
 
 import numpy as np
 
-from hdcvx.base.arrays import EPS, Floats, Indices
+from hdcvx.base.arrays import EPS, Floats, Indices, Mask
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.least_squares import ColumnSpace
 
@@ -34,6 +34,14 @@ class Evidence:
 
     def _apart(self, vectors: Floats) -> Floats:
         return vectors - vectors @ self._basis @ self._basis.T
+
+    def too_rare(self, features: Indices, correlations: Floats, probability: float) -> Mask:
+        """Which sparse columns have too few entries to pass at these correlations. None is made dense."""
+        from scipy.special import stdtrit
+
+        entries = np.diff(self._design.sparse_columns(features).starts)  # type: ignore[attr-defined]
+        needed = stdtrit(entries / self._per_copy.min(), probability / 2) ** 2
+        return 2 * self._size * correlations**2 < needed * (1 - correlations**2)
 
     def strengths(self, features: Indices, probability: float) -> Floats:
         """Each feature's |t|, over the value that chance exceeds with this probability."""

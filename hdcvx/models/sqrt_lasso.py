@@ -15,6 +15,7 @@ from hdcvx.models.model import PenalisedModel
 from hdcvx.penalties.l1 import L1
 
 _NEAR = 0.7  # of the level: a feature with a smaller correlation is in no danger of entering
+_BARRED = 2.0  # a level that no correlation can reach
 _MOST_TRUSTED, _MOST_ENTRIES = 64, 1 << 22
 
 
@@ -63,11 +64,13 @@ def _loadings(data: Dataset, free: Mask, lam: float, probability: float) -> Floa
             return loadings
         sizes = np.abs(design.correlate(evidence.residual)) / data.units.penalty_factors(True) / length
         near, passed = np.flatnonzero(sizes > _NEAR * lam), given[:0]
+        if design.storage == "sparse" and near.size * design.shape[0] > _MOST_ENTRIES:
+            rare = evidence.too_rare(near, sizes[near], probability)
+            loadings[near[rare]], near = max(_BARRED / lam, 1.0), near[~rare]
         wanted = max(trusted, 4) if trusted < most else near.size + 1
         for chunk in design.chunks(near[np.argsort(-sizes[near])]):
             strengths = evidence.strengths(chunk, probability)
-            # No correlation exceeds 1, so a level of 2 is as good as any greater one.
-            loadings[chunk] = np.maximum(sizes[chunk] / np.maximum(strengths, sizes[chunk] / 2) / lam, 1.0)
+            loadings[chunk] = np.maximum(1 / np.maximum(strengths / sizes[chunk], 1 / _BARRED) / lam, 1.0)
             loadings[chunk[strengths > 1]] = 1.0
             passed = np.append(passed, chunk[(strengths > 1) & (sizes[chunk] > lam)])[:wanted]
             if passed.size == wanted:

@@ -4,11 +4,12 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, random_array
 from scipy.sparse.linalg import aslinearoperator
 
 import hdcvx as hd
 import hdcvx.sklearn as hs
+from hdcvx.data.evidence import Evidence
 
 N, D = 200, 30
 
@@ -87,6 +88,17 @@ def test_the_default_multiplies_weights_and_reads_counts_as_rows():
     weights = hd.solve(model, X, y, sample_counts=counts).model.weights
     assert weights[:2].tolist() == [0, 0.5] and weights[2] > 1
     assert_allclose(hd.solve(model, X.repeat(counts, axis=0), y.repeat(counts)).model.weights, weights)
+
+
+def test_a_large_sparse_design_keeps_its_signal_and_stays_sparse(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = random_array((10_000, 20_000), density=3e-4, rng=rng, format="lil")
+    X[:30, 0] = 1.0
+    y = (rng.random(10_000) < np.where(np.arange(10_000) < 30, 0.9, 0.01)) * 1.0
+    tested, strengths = [], Evidence.strengths
+    monkeypatch.setattr(Evidence, "strengths", lambda *a: tested.extend(a[1]) or strengths(*a))
+    assert square_root(X.tocsc(), y).support.tolist() == [0]
+    assert len(tested) < 100
 
 
 def test_a_named_criterion_is_used_as_written():
