@@ -13,8 +13,8 @@ print(f"The best subset of each size, among {X.shape[1]} features:")
 path = hd.path(hd.BestSubset(), X, progress, ks=range(1, 9))
 print(path)
 
-print("\nThe one that extended BIC chooses, and its closest rival:")
-fit = path.best("ebic")
+print("\nThe one that the default rule chooses, and its closest rival:")
+fit = path.best()
 print(fit)
 print(f"The runner-up's objective is higher by {fit.runner_up.objective / fit.objective - 1:.2%}.")
 

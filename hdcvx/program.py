@@ -7,11 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.limits import require_dense
 from hdcvx.constraints.constraint_set import ConstraintSet
 from hdcvx.data.design import Design, ExplicitDesign
 from hdcvx.losses.radial import RadialLoss
-from hdcvx.losses.scaled import NamedConstraints, ScaledLoss
+from hdcvx.losses.scaled import ScaledLoss
 from hdcvx.penalties.penalty import Penalty, Regulariser
 
 

@@ -19,6 +19,8 @@ from hdcvx.base.futures import in_lasting_thread
 # Hold this while building a problem as well as while solving it.
 LOCK = threading.RLock()
 
+NamedConstraints = dict[str, Any]
+
 _TIGHT = 1e-10
 _WITH_POINT = "optimal", "optimal_inaccurate", "user_limit"
 _LATE = 1.0  # seconds

@@ -162,10 +162,10 @@ def _with_multipliers(
         if constraints.bounds.is_bound.any():
             excess = correlation - constraints.support(multipliers)[0]
             multipliers = constraints.absorb(multipliers, x, excess, unmoved)
-        (force, support), error = (
-            constraints.support(multipliers),
-            constraints.form.force_error(multipliers.z),
-        )
+        force, support = constraints.support(multipliers)
+        if math.isinf(support):  # as where they are only a solver's noise, and zero would serve
+            multipliers, force, support = replace(multipliers, z=0 * multipliers.z), 0 * force, 0.0
+        error = constraints.form.force_error(multipliers.z)
         net = correlation - force
         sure = net - net.clip(-error, error)
         if is_repaired or np.abs(sure[free]).max(initial=0.0) <= design.rounding * norm(dual):

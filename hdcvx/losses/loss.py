@@ -44,7 +44,7 @@ class Loss(ABC):
         return -np.inf, np.inf
 
     def curvature(self, eta: Floats, y: Floats) -> Floats | None:
-        """The second derivative, if ℓ has no thresholds. It brings the native solver and the witness."""
+        """The second derivative, if ℓ has no kinks. It brings the native solver and the witness."""
         return None
 
     def escape(self, y: Floats) -> Floats | None:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, norm
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.errors import NoMinimiserError
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.design import Rows, nearest_power_of_two
 from hdcvx.data.least_squares import ColumnSpace
 from hdcvx.losses.radial import SquaredNorm
-from hdcvx.losses.scaled import Misfit, NamedConstraints, RowMap, ScaledLoss
+from hdcvx.losses.scaled import LEAST_CURVATURE, Misfit, RowMap, ScaledLoss
 
-_LEAST_CURVATURE = 1e-10  # so that a row on a straight part of its loss still has a quadratic model
 _MOST_STEPS = 2200  # enough to double or halve through the whole range of a float
 
 
@@ -32,7 +32,7 @@ class PointwiseLoss(ScaledLoss):
         self.is_smooth = loss.curvature(np.zeros(y.size), y) is not None
         self.is_strictly_convex = self.is_smooth and loss.is_strictly_convex
         self.escape, self.intercept_column = loss.escape(y), rows.roots * rows.centred
-        self._null_intercept = 0.0
+        self.counted, self._null_intercept = rows.roots > 0, 0.0
         self._null_intercept = self._intercept(np.zeros(y.size))
         self.target = self.into_domain(self.residual(np.zeros(y.size)))
 
@@ -45,6 +45,12 @@ class PointwiseLoss(ScaledLoss):
             message = "no minimiser: the rows in use all have one outcome in y, so the intercept is infinite."
             raise NoMinimiserError(message, (np.zeros(data.design.shape[1]), float(signs[0])))
         value, slope, _ = cls(loss, data.y, rows).evaluate(np.zeros(data.y.size))
+        least = float(rows.shares @ loss.dual(np.zeros(data.y.size), data.y))
+        if not least >= -1e-9 * (abs(value) + float(rows.shares @ np.abs(data.y))):
+            raise ValueError(
+                f"loss must not be negative, but the mean of {loss} can fall to {least:.3g}. "
+                "Subtract its least value at each y, from `value`, `dual` and `cvxpy`."
+            )
         response, unit = nearest_power_of_two(np.array([slope and value / slope, value])).tolist()
         scaled, units = cls(loss, data.y, rows, response, unit), replace(data.units, response=response)
         correlation = data.design.correlate(scaled.target)
@@ -111,10 +117,10 @@ class PointwiseLoss(ScaledLoss):
         space = ColumnSpace(weighted / sizes)
         return self.into_domain(dual + room * space.lift((wanted - dual @ columns) / sizes))
 
-    def quadratic_model(self, fitted: Floats) -> tuple[SquaredNorm, RowMap]:
+    def quadratic_model(self, fitted: Floats, least: float = LEAST_CURVATURE) -> tuple[SquaredNorm, RowMap]:
         eta = self._predictor(fitted)[0]
         curvature = self._loss.curvature(eta, self._y) * (self._response / self.residual_unit)
-        rows = _Reweighting(np.sqrt(curvature.clip(min=_LEAST_CURVATURE)), self._rows)
+        rows = _Reweighting(np.sqrt(curvature.clip(min=least)), self._rows)
         return SquaredNorm(rows.apply(fitted) + rows.from_dual(self._residual_at(eta))), rows
 
     def cvxpy(self, fitted: Any) -> tuple[Any, NamedConstraints]:
@@ -122,10 +128,11 @@ class PointwiseLoss(ScaledLoss):
 
         eta, rows = cp.Variable(self._y.size, name="eta"), self._rows
         centred = eta - cp.Variable(name="intercept") if rows.centred else eta
+        whole = eta + self._null_intercept / self._response  # so that a large mean of y costs no digits
         if (degree := self._loss.degree) is None:
-            value = self._cvxpy_mean(self._response * eta, self._y) / self.unit
+            value = self._cvxpy_mean(self._response * whole, self._y) / self.unit
         else:
-            value = self._cvxpy_mean(eta, self._y / self._response) * (self._response**degree / self.unit)
+            value = self._cvxpy_mean(whole, self._y / self._response) * (self._response**degree / self.unit)
         return value, {"residual": cp.multiply(rows.roots, centred) - fitted == 0}
 
     def cvxpy_unscaled(self, eta: Any, data: Dataset) -> tuple[Any, NamedConstraints]:
@@ -135,7 +142,7 @@ class PointwiseLoss(ScaledLoss):
         return self._cvxpy_mean(variable, self._y), {"residual": variable - eta == 0}
 
     def _cvxpy_mean(self, eta: Any, y: Floats) -> Any:
-        counted = np.flatnonzero(self._rows.shares)
+        counted = np.flatnonzero(self.counted)
         return self._rows.shares[counted] @ self._loss.cvxpy(eta[counted], y[counted])
 
 

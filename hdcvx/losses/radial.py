@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, norm
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.factorisations import svd
-from hdcvx.losses.scaled import Misfit, NamedConstraints, RowMap, ScaledLoss
+from hdcvx.losses.scaled import Misfit, RowMap, ScaledLoss
 
 _IDENTITY = RowMap()
 
@@ -65,7 +66,7 @@ class RadialLoss(ScaledLoss):
     def dual_objective(self, dual: Floats, scale: float) -> float:
         return scale * float(dual.dot(self.target)) - self.conjugate(scale * norm(dual))
 
-    def quadratic_model(self, fitted: Floats) -> tuple[Self, RowMap]:
+    def quadratic_model(self, fitted: Floats, least: float = 0.0) -> tuple[Self, RowMap]:
         return self, _IDENTITY
 
     def compressed(self, columns: Floats) -> tuple[Self, Floats]:

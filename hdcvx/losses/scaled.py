@@ -4,11 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from hdcvx.base.arrays import Floats
+from hdcvx.base.arrays import Floats, Mask
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.least_squares import ColumnSpace
 
-NamedConstraints = dict[str, Any]
+LEAST_CURVATURE = 1e-10  # so that a row on a straight part of its loss still has a quadratic model
 
 
 class Misfit(NamedTuple):
@@ -57,6 +58,7 @@ class ScaledLoss(ABC):
         is_strictly_convex: Whether that makes the fitted values of all solutions the same.
         escape: For each row, the sign of a fitted value along which its loss falls for ever, if any has one.
         intercept_column: What an intercept of 1 would add to the fitted values, where `escape` needs it.
+        counted: The rows of positive weight, likewise.
     """
 
     target: Floats
@@ -66,6 +68,7 @@ class ScaledLoss(ABC):
     is_radial = is_quadratic = is_norm = is_smooth = is_strictly_convex = False
     escape: Floats | None = None
     intercept_column: Floats
+    counted: Mask
 
     @property
     def is_constraint(self) -> bool:
@@ -84,8 +87,11 @@ class ScaledLoss(ABC):
         """−loss*(−u) for u = scale·dual, which must lie where that is finite."""
 
     @abstractmethod
-    def quadratic_model(self, fitted: Floats) -> tuple[Any, RowMap]:
-        """A radial loss of L·fitted that matches this one to second order here, and L."""
+    def quadratic_model(self, fitted: Floats, least: float = LEAST_CURVATURE) -> tuple[Any, RowMap]:
+        """A radial loss of L·fitted that matches this one to second order here, and L.
+
+        No row has less curvature than `least`.
+        """
 
     @abstractmethod
     def cvxpy(self, fitted: Any) -> tuple[Any, NamedConstraints]:

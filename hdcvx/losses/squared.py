@@ -33,4 +33,6 @@ class Squared(Loss):
 
     def on(self, data: Dataset) -> tuple[ScaledLoss, Dataset]:
         """The mean depends on the residual's norm alone, which spares the solvers most of their work."""
+        if type(self) is not Squared:  # a subclass may have changed the formulas
+            return super().on(data)
         return SquaredNorm(data.target, data.units.response), data

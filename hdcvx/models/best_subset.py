@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError
 from hdcvx.data.arguments import as_count, as_number
 from hdcvx.data.dataset import Dataset
 from hdcvx.data.features import feature_indices, frozen_features
 from hdcvx.data.units import Units
-from hdcvx.losses.scaled import NamedConstraints, ScaledLoss
+from hdcvx.losses.scaled import ScaledLoss
 from hdcvx.models.model import Model, scaled_bounds
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.subset.big_m import valid_big_m

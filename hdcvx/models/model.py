@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hdcvx.base.arrays import Floats
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError
 from hdcvx.base.pickling import with_portable_constraints
@@ -20,7 +21,7 @@ from hdcvx.data.inputs import require_non_negative
 from hdcvx.data.per_row import PLAIN, PerRow
 from hdcvx.data.units import Units
 from hdcvx.losses import BY_NAME, Loss
-from hdcvx.losses.scaled import NamedConstraints, ScaledLoss
+from hdcvx.losses.scaled import ScaledLoss
 from hdcvx.program import Program
 from hdcvx.solvers.engine import solve_programs
 from hdcvx.solvers.solution import Settings, Solution

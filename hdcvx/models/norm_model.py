@@ -41,7 +41,7 @@ class LossModel(PenalisedModel):
 
     @property
     def loss_function(self) -> Loss:
-        return BY_NAME.get(self.loss, self.loss)
+        return BY_NAME[self.loss] if isinstance(self.loss, str) else self.loss
 
     def formulate(self, data: Dataset, loss: ScaledLoss) -> Program:
         """Bounds on a norm that is not separable need an exact face. Without one, they are constraints."""

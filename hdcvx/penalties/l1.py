@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Mask, strips
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.penalties.face import Face, Polyhedron
-from hdcvx.penalties.norm import NamedConstraints
 from hdcvx.penalties.penalty import Penalty
 
 

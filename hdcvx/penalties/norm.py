@@ -8,8 +8,6 @@ import numpy as np
 from hdcvx.base.arrays import Floats, Indices, Mask, scattered
 from hdcvx.penalties.face import Face, Polyhedron
 
-NamedConstraints = dict[str, Any]
-
 
 class Norm(ABC):
     """A norm N(v) that depends only on the magnitudes of v's entries.
@@ -38,7 +36,10 @@ class Norm(ABC):
 
     @abstractmethod
     def prox(self, v: Floats, threshold: Any) -> Floats:
-        """The minimiser of ‖p − v‖²/2 + threshold·N(p). With `blocks`, each block has its own threshold."""
+        """The minimiser of ‖p − v‖²/2 + threshold·N(p).
+
+        With `blocks`, the threshold is an array with one value an entry, which is the same within a block.
+        """
 
     @abstractmethod
     def cvxpy(self, v: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hdcvx.base.arrays import Floats, Indices, Mask
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.penalties.face import Face, Polyhedron
-from hdcvx.penalties.norm import NamedConstraints
 
 
 class Regulariser(ABC):
@@ -186,6 +186,11 @@ class Penalty(Regulariser):
         other = object.__new__(type(self))
         other.__dict__ = {**self.__dict__, "level": level}
         return other
+
+    @property
+    def is_polyhedral(self) -> bool:
+        """Whether its faces are known to be flat."""
+        return self.is_separable or self.sequence is not None
 
     @property
     def inverse_weights(self) -> Floats:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import ALL, Floats, Indices, Mask
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.penalties.face import Face, Polyhedron
 from hdcvx.penalties.l1 import L1
-from hdcvx.penalties.norm import NamedConstraints, Norm
+from hdcvx.penalties.norm import Norm
 from hdcvx.penalties.penalty import Penalty
 
 

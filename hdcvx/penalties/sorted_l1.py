@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import EPS, Floats, Indices, Mask
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.errors import TooLargeError
 from hdcvx.penalties.face import Face, Polyhedron
-from hdcvx.penalties.norm import NamedConstraints, Norm
+from hdcvx.penalties.norm import Norm
 
 MOST_LP_ROWS = 300_000
 _TIE = 8 * EPS  # magnitudes that were equal before one division and one multiplication

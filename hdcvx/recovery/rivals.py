@@ -51,10 +51,10 @@ def ties(program: Problem, best: PrimalDual, x: Floats) -> bool:
 
 def convex_finding(program: Program, best: PrimalDual, deadline: Deadline) -> Finding:
     x, loss, penalty = best.x, program.loss, program.penalty
+    if not (loss.is_radial or loss.is_strictly_convex):  # even a ridge term leaves the intercept free
+        return Finding(Verdict.UNKNOWN, "the loss is not known to be strictly convex")
     if penalty.has_ridge:
         return Finding(Verdict.HOLDS, "the ridge term makes the objective strictly convex")
-    if not (loss.is_radial or loss.is_strictly_convex):
-        return Finding(Verdict.UNKNOWN, "the loss is not known to be strictly convex")
     if not penalty.has_faces:
         return _NO_SOLUTION_SET
     if program.constraints is not None:

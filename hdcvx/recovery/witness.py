@@ -236,10 +236,10 @@ def _unexplained(program: Program, oracle: Oracle, u: Floats) -> Floats:
 def _why_not_unique(program: Program, oracle: Oracle, dual: DualPoint) -> str:
     """Why the oracle subproblem may have several solutions, or nothing if it cannot."""
     loss, penalty, x = program.loss, program.penalty, oracle.pair.x
-    if penalty.has_ridge:
-        return ""
     if not (loss.is_radial or loss.is_strictly_convex):
         return "the loss is not known to be strictly convex"
+    if penalty.has_ridge:
+        return ""
     is_constrained = program.constraints is not None
     if loss.is_constraint and loss.radius and not dual.u.any() and penalty.weightless.size:
         return "the noise leaves the unpenalised features room to move"

@@ -52,7 +52,8 @@ class CrossValidated(Adapter):
         )
         self.alphas_, self.mse_path_ = found.lams, found.fold_errors
         self.alpha_ = float(found.lams[found.fold_errors.mean(axis=1).argmin()])
-        return self._fit_targets(found.best.model.with_lam(self.alpha_), X, [target], sample_weight, is_matrix=False)
+        model = self._model().with_lam(self.alpha_)  # type: ignore[attr-defined]
+        return self._fit_targets(model, X, [target], sample_weight, is_matrix=False)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -15,7 +15,7 @@ from hdcvx.program import Program
 from hdcvx.solvers import constrained
 from hdcvx.solvers.feasibility import spanning_features
 from hdcvx.solvers.homotopy import follow_path
-from hdcvx.solvers.minimiser import may_lack_minimiser, require_minimiser
+from hdcvx.solvers.minimiser import has_minimiser, may_lack_minimiser, unproved
 from hdcvx.solvers.restricted_conic import RestrictedConic, require_room
 from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.solvers.subsolver import Subsolver
@@ -40,7 +40,8 @@ def solve_programs(programs: Sequence[Program], settings: Settings) -> Iterator[
     Once time has run out, the levels that are left keep the last point, each with its own true gap.
     """
     first, done = programs[0], 0
-    searched: set[bool] = set()
+    attained: set[bool] = set()  # the free features differ only between a level of zero and the rest
+    may_escape = settings.needs_minimiser and first.loss.escape is not None
     if settings.full:  # refuse before any column is read
         require_room(first, first.correlation.size, "the full program")
         first.penalty.require_cvxpy_fits(first.correlation.size)
@@ -48,13 +49,11 @@ def solve_programs(programs: Sequence[Program], settings: Settings) -> Iterator[
         first.constraints and not first.loss.is_constraint and constrained.is_penalty_constant(first)
     )
     for solution in _solutions(programs, settings):
-        if (
-            first.loss.escape is not None
-        ):  # the free features differ only between a level of zero and the rest
-            program = programs[done]
-            is_new = may_lack_minimiser(program) and bool(program.penalty.level) not in searched
-            if is_new and require_minimiser(program, solution.pair, settings):
-                searched.add(bool(program.penalty.level))
+        if may_escape and may_lack_minimiser(program := programs[done]):
+            if bool(program.penalty.level) in attained or has_minimiser(program, solution.pair, settings):
+                attained.add(bool(program.penalty.level))
+            else:
+                solution = unproved(solution)
         yield replace(solution, notes=(*solution.notes, _NO_EFFECT)) if has_no_effect else solution
         done += solution.level_count
         if done < len(programs) and settings.deadline.expired and not solution.pair.closed(settings.tol):
@@ -174,9 +173,10 @@ def _fitting_features(program: Program, settings: Settings) -> Indices:
 
 
 def _preferring_zero(program: Program, solution: Solution, tol: float) -> Solution:
-    """With nothing to fit, a solver under constraints may stop anywhere in the null space."""
-    if program.constraints is None or program.target.any():
+    """With nothing to fit, a solver may stop anywhere in the null space, or just short of zero."""
+    if program.target.any():
         return solution
-    x, multipliers = program.penalty.project(0 * solution.pair.x), program.constraints.form.no_multipliers()
+    x = program.penalty.project(0 * solution.pair.x)
+    multipliers = program.constraints and program.constraints.form.no_multipliers()
     zero = assess(program, x, program.target, multipliers)
     return replace(solution, pair=zero) if zero.closed(tol) and not zero.infeasibility else solution

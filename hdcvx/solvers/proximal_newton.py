@@ -10,6 +10,7 @@ import numpy as np
 from hdcvx.base.arrays import EPS, Floats, norm
 from hdcvx.base.deadline import Deadline
 from hdcvx.data.block import Block
+from hdcvx.losses.scaled import LEAST_CURVATURE
 from hdcvx.program import Program
 from hdcvx.solvers.subsolver import Step, Subsolver
 
@@ -20,6 +21,8 @@ _SHORTEST = 1e-12
 
 
 class ProximalNewton(Subsolver):
+    """Where a model overshoots, the next gives every row some least curvature (Levenberg's damping)."""
+
     batches, may_fail = False, True
 
     def __init__(self, inner: Callable[[], Any]) -> None:
@@ -36,10 +39,11 @@ class ProximalNewton(Subsolver):
             with np.errstate(over="ignore", invalid="ignore"):
                 return loss.evaluate(columns @ x).value + penalty.value(x)
 
-        # A start may break the constraints, and then its objective is nothing to improve on.
-        value = objective(x) if program.constraints is None or self._has_solved else math.inf
+        # A start may break the constraints. Then the first step must be taken whole, so it is a cautious one.
+        is_feasible = program.constraints is None or self._has_solved
+        value, damping = (objective(x), LEAST_CURVATURE) if is_feasible else (math.inf, 1.0)
         for _ in range(_MOST_STEPS):
-            model, rows = loss.quadratic_model(fitted := columns @ x)
+            model, rows = loss.quadratic_model(fitted := columns @ x, damping)
             reweighted = Block.of(block.features, rows.apply(columns))
             gradient = loss.residual(fitted) @ columns
             step = self._inner().solve(
@@ -56,7 +60,9 @@ class ProximalNewton(Subsolver):
                     break
                 moved = x + length * (goal - x)
             x, value = moved, new
-            if decrement <= _SETTLED * value or length < _SHORTEST or value < EPS**2 or deadline.expired:
+            is_settled = decrement <= _SETTLED * value or length < _SHORTEST or value < EPS**2
+            if is_settled or deadline.expired:
                 break
+            damping = max(damping / 10, LEAST_CURVATURE) if length == 1 else min(damping / length**2, 1.0)
         fitted = columns @ x
-        return Step(x[None], fitted[None], loss.residual(fitted)[None], step.multipliers)
+        return Step(x[None], fitted[None], loss.residual(fitted)[None], step.multipliers, not is_settled)

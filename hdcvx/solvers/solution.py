@@ -22,6 +22,7 @@ class Settings:
         full: Whether a CVXPY solver gets the whole program at once, in place of a working set.
         rounds: The most times that a working set may be solved and checked, for one level.
         in_bulk: Whether one solution may stand for several levels, by carrying a `segment`.
+        needs_minimiser: Whether the infimum must be attained. If not, a point with a closed gap serves.
     """
 
     solver: str = "auto"
@@ -32,6 +33,7 @@ class Settings:
     full: bool = False
     in_bulk: bool = False
     rounds: int = 200
+    needs_minimiser: bool = True
 
     @property
     def is_native(self) -> bool:

@@ -20,7 +20,11 @@ def largest_level(program: Program, settings: Settings) -> float:
     """Usually the level at which every penalised coefficient is zero."""
     loss, penalty = program.loss, program.penalty
     settings = replace(settings, solver="auto", options=None, full=False)
-    if program.constraints is not None:
+    # A feature that a bound keeps from zero pulls on the others, unless the penalty is separable.
+    is_coupled = (
+        penalty.has_bounds and not penalty.is_separable and penalty.project(0 * penalty.weights).any()
+    )
+    if program.constraints is not None or is_coupled:
         return _under_constraints(program, settings)
     if not (penalty.weightless.size or penalty.has_bounds) and loss.has_model:
         return penalty.dual_norm(program.correlation) / ((loss.is_norm and norm(program.target)) or 1.0)
@@ -36,8 +40,8 @@ def largest_level(program: Program, settings: Settings) -> float:
 def _under_constraints(program: Program, settings: Settings) -> float:
     """The level above which the solution stays at the point of least penalty.
 
-    Where there is none, because the level has no effect or a curved constraint lets the solution move for
-    ever, it is the top of the path without the constraints.
+    Where there is none, because the level has no effect or a curved constraint or norm lets the solution
+    move for ever, it is the top of the path without the constraints.
 
     A solution x below the top gives a lower bound on it: the loss's slope from that point towards
     x, over the penalty's. On the path's first segment that bound is the top itself, so it is iterated.
@@ -47,7 +51,7 @@ def _under_constraints(program: Program, settings: Settings) -> float:
     free = float((np.abs(program.correlation) * penalty.inverse_weights).max())
     usual = penalty.dual_norm(program.correlation) or free
     fallback = usual / (norm(program.target) or 1.0) if is_norm else usual
-    if not usual or constrained.is_penalty_constant(program):
+    if not usual or (program.constraints and constrained.is_penalty_constant(program)):
         return fallback
 
     def solution(level: float, start: Floats | None) -> PrimalDual:
@@ -62,7 +66,10 @@ def _under_constraints(program: Program, settings: Settings) -> float:
     far = _FAR * max(penalty.dual_norm(norms), penalty.dual_norm(-norms), free)
     end = solution(far, None).x
     # Between flat walls the solution does stop, but the nearer the weights are to a tie, the later.
-    for _ in range(0 if program.constraint_set.form.cones.sizes.size else _MOST_LEAPS):
+    is_curved = not penalty.is_polyhedral or (
+        program.constraints and program.constraints.form.cones.sizes.size
+    )
+    for _ in range(0 if is_curved else _MOST_LEAPS):
         further = solution(_FAR * far, end)
         if not further.closed(settings.tol):
             break

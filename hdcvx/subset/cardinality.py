@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask, largest
+from hdcvx.base.conic import NamedConstraints
 from hdcvx.data.design import ExplicitDesign
-from hdcvx.losses.scaled import NamedConstraints
 from hdcvx.penalties.l1 import ElasticBox
 from hdcvx.penalties.penalty import Regulariser
 from hdcvx.program import Problem, Program

@@ -47,7 +47,7 @@ def main():
     auto = Counter(
         {outcome: len(members) for (solver, outcome), members in found.items() if solver == "auto"}
     )
-    solved = auto["optimal"] / (auto.total() - auto["infeasible"])
+    solved = auto["optimal"] / feasible if (feasible := auto.total() - auto["infeasible"]) else 1.0
     faults = sum(len(members) for (solver, _), members in found.items() if solver == "FAULT")
     print(f"{len(seeds)} cases, {faults} faults; 'auto' proved {solved:.2%} of the feasible ones optimal")
     sys.exit(bool(faults or solved < LEAST_SOLVED))

@@ -179,6 +179,7 @@ def _check_invariance(case, oracle, fit, rng):
     twin = replace(
         case,
         X=case.X[rows][:, columns],
+        rounding=None if case.rounding is None else case.rounding[rows][:, columns],
         y=factor * case.y[rows],
         sample_counts=None,
         options=options,

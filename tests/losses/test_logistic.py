@@ -131,3 +131,24 @@ def test_colon(name, solver):
     found = hd.witness(model, X, data["y"], fit, solver=solver)
     assert found.verdict == "holds"
     assert found.margin == pytest.approx(1 - known["max_dual_off_support"], abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_category_with_one_outcome_never_has_a_minimiser(seed):
+    rng = np.random.default_rng(seed)
+    X, category = rng.standard_normal((60, 5)), rng.integers(0, 6, 60)
+    y = (X[:, 1] + rng.logistic(size=60) > 0) | (category == 0)
+    X = np.column_stack([np.eye(6)[category][:, 1:], X])
+    X[:, 0] += 10 * X[:, 7] * (seed % 2)
+    with pytest.raises(hd.NoMinimiserError):
+        hd.solve(hd.Lasso(0.0, loss="logistic"), X, y)
+
+
+def test_an_outlier_is_not_a_separation_and_an_undecided_search_proves_nothing():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 3))
+    y = X[:, 0] + rng.logistic(size=100) > 0
+    X[0, 0], y[0] = 1e12, True
+    with pytest.warns(hd.ConvergenceWarning):
+        fit = hd.solve(hd.Lasso(0.01, loss="logistic", weights=[0, 1, 1]), X, y)
+    assert fit.status == "inaccurate" and "not decided" in fit.notes[-1]

@@ -25,7 +25,7 @@ def polish(
     natural = float(rough.x @ rough.x) / value if (value := penalty.value(rough.x)) else 1.0
     steps = (1.0, natural, 1e-3 * natural, 1e-6 * natural, 0.0, 1e2 * natural) if persist else (0.0,)
     seconds = program.design.factoring_seconds(int(np.count_nonzero(rough.x)))
-    is_polyhedral = program.loss.is_radial and (penalty.is_separable or penalty.sequence is not None)
+    is_polyhedral = program.loss.is_radial and penalty.is_polyhedral
     for step in steps if program.loss.has_model and penalty.has_faces else ():
         point: PrimalDual | None = rough
         for _ in range(1 if is_polyhedral and not step else _CORRECTIONS):

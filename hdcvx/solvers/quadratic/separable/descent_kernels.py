@@ -97,7 +97,10 @@ def conjugate_gradients(
     accuracy: float,
     most: int,
 ) -> int:
-    """Descend on the signed support, until it is solved to `accuracy` or proves wrong; the steps taken."""
+    """Descend on the signed support, until it is solved to `accuracy` or proves wrong; the steps taken.
+
+    SciPy's `cg` cannot stop when the signs prove wrong, nor read the columns in place.
+    """
     free = ((x != 0) & (terms.lower < x) & (x < terms.upper)).nonzero()[0]
     count, ridge = free.size, terms.ridge[free]
     slope, scaling, least, greatest = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
