@@ -18,6 +18,8 @@ from hdcvx.solvers.solution import Settings
 from hdcvx.solvers.subsolver import Step, Subsolver
 
 _BROKEN = 1e-3  # a point that misses the constraints or the optimum by this much is junk, whatever its status
+# HiGHS may fail on the rotated rows, whose sizes can be far apart, and then on rows of small entries.
+_STRETCHES = 1.0, 16.0
 
 
 class RestrictedConic(Subsolver):
@@ -47,11 +49,9 @@ class RestrictedConic(Subsolver):
         require_room(programs[0], block.size)
         program, before = programs[0].restrict(block.features, columns := block.dense()), self.report
         answer, report = _run(program, columns, self.name, self._settings.options, deadline)
-        if answer is None and report.status != "user_limit" and program.loss.is_radial:
-            # Some solvers fail on the rotated rows, whose sizes can be far apart, and not on the data's own.
-            answer, report = _run(
-                program, columns, self.name, self._settings.options, deadline, compress=False
-            )
+        for stretch in _STRETCHES[: 1 + program.loss.is_quadratic] if program.loss.is_radial else ():
+            if answer is None and report.status != "user_limit":
+                answer, report = _run(program, columns, self.name, self._settings.options, deadline, stretch)
         if answer is not None and answer[1] is None and self.accuracy and self.name != "CLARABEL":
             again = _run(program, columns, "CLARABEL", None, deadline)[0]  # for the duals that were missing
             answer = answer if again is None else (answer[0], *again[1:])
@@ -69,7 +69,9 @@ class RestrictedConic(Subsolver):
         failed = False
         if not self.accuracy:
             pair = polish(program, assess(program, values, dual), self._settings.tol, deadline)
-            values, dual, failed = pair.x, pair.dual, not pair.closed(_BROKEN)
+            if (failed := not pair.closed(_BROKEN)) and not program.loss.is_constraint:
+                pair = min(pair, assess(program, x), key=lambda one: one.objective)
+            values, dual = pair.x, pair.dual
         fitted = columns @ values
         dual = program.loss.dual_guess(fitted) if dual is None else dual
         return Step(values[None], fitted[None], dual[None], multipliers, failed)
@@ -80,16 +82,22 @@ def _can_polish(program: Program) -> bool:
 
 
 def _run(
-    program: Program, columns: Floats, solver: str, options: Any, deadline: Deadline, compress: bool = True
+    program: Program, columns: Floats, solver: str, options: Any, deadline: Deadline, stretch: float = 0.0
 ) -> tuple[tuple[Floats, Floats | None, Any] | None, conic.SolverReport]:
-    """The coefficients, the dual point and the multipliers, if the solver gives them, and its report."""
+    """The coefficients, the dual point and the multipliers, if the solver gives them, and its report.
+
+    With a `stretch`, it sees the data's own rows times that, and otherwise as few rows as the loss needs.
+    """
     import cvxpy as cp
 
-    loss, basis = program.loss.compressed(columns) if compress else (program.loss, None)
+    loss, basis = (program.loss, None) if stretch else program.loss.compressed(columns)
     if loss.radius == 0 and not (columns.any() or loss.target.any()):
         loss = program.radial_loss.with_target(loss.target).squared()  # SCIP refuses an LP's empty row
     matrix, penalty, sizes = columns if basis is None else basis.T @ columns, program.penalty, np.ones(1)
     size, form, statement = _penalty_size(program, len(matrix)), None, None
+    count = 1 if loss.is_radial else len(matrix)  # solvers do better on a sum over rows than on a mean
+    if (factor := stretch or 1.0) != 1:
+        loss, matrix = program.radial_loss.with_target(factor * loss.target), factor * matrix
     if program.constraints is not None:
         from hdcvx.constraints.scaling import rescale
 
@@ -101,7 +109,11 @@ def _run(
     with conic.LOCK:
         x = cp.Variable(matrix.shape[1])
         statement = form and form.cvxpy(x)
-        parts = loss.cvxpy((matrix * sizes) @ x), penalty.at(penalty.level * size).cvxpy(x)
+        (misfit, named), (value, defining) = (
+            loss.cvxpy((matrix * sizes) @ x),
+            penalty.at(penalty.level * size).cvxpy(x),
+        )
+        parts = (count * misfit, named), (count * factor**2 * value, defining)
         problem, named = cvxpy_problem(*parts, statement.constraints if statement else ())
         report = conic.run(problem, solver, deadline=deadline, options=options)
     if not (report.has_point and _is_usable(x.value)):
@@ -112,10 +124,11 @@ def _run(
         misses = form.cones.shortfall(form.slack(values / sizes, found.auxiliary)).max()
         if not misses <= _BROKEN * (1 + np.abs(values / sizes).max()):
             return None, report
-        multipliers = replace(found, z=found.z @ row_map / size, auxiliary=found.auxiliary * auxiliary_scales)
+        z = found.z @ row_map / (count * size * factor**2)
+        multipliers = replace(found, z=z, auxiliary=found.auxiliary * auxiliary_scales)
     if not _is_usable(dual):
         return (values, None, multipliers), report
-    return (values, (dual if basis is None else basis @ dual) / size, multipliers), report
+    return (values, (dual if basis is None else basis @ dual) / (count * size * factor), multipliers), report
 
 
 def _penalty_size(program: Program, rank: int) -> float:

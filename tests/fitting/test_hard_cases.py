@@ -3,9 +3,11 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import hdcvx as hd
-from tests.fixtures import real, regression
+from hdcvx.base import conic
+from tests.fixtures import SOLVERS, real, regression
 
 
 @pytest.mark.parametrize("solver", ["CLARABEL", "HIGHS"])
@@ -47,6 +49,31 @@ def test_highs_on_nearly_collinear_columns(name, share):
     model = model.with_lam(share * hd.lam_max(model, data["X"], data["y"]))
     fit, native = (hd.solve(model, data["X"], data["y"], solver=solver) for solver in ("HIGHS", "native"))
     assert fit.support.tolist() == native.support.tolist()
+
+
+@pytest.mark.parametrize("share", [0.01, 0.001])
+def test_highs_on_many_rows_of_small_entries(share):
+    data = real("diabetes64")
+    model = hd.Lasso(share * hd.lam_max(hd.Lasso(), data["X"], data["y"]))
+    fit, native = (hd.solve(model, data["X"], data["y"], solver=solver) for solver in ("HIGHS", "native"))
+    assert fit.status == "optimal" and fit.support.tolist() == native.support.tolist()
+
+
+@pytest.mark.parametrize("solver", [name for name in SOLVERS if name in ("CLARABEL", "ECOS")])
+def test_exponential_cones_on_unscaled_measurements(solver):
+    X, y = load_breast_cancer(return_X_y=True)
+    boxed = hd.Slope(0.001, loss="logistic", lower=-1, upper=1, constraints=lambda t: [cp.diff(t[:5]) <= 0])
+    for model in [hd.Lasso(0.001, loss="logistic"), boxed][: 2 if solver == "CLARABEL" else 1]:
+        assert hd.solve(model, X, y, solver=solver).status == "optimal"
+
+
+def test_a_solver_that_fails_leaves_a_point_no_worse_than_zero(monkeypatch):
+    X, y = load_breast_cancer(return_X_y=True)
+    null = hd.solve(hd.Lasso(1e6, loss="logistic"), X, y).objective
+    monkeypatch.setattr(conic, "run", lambda *_, **__: conic.SolverReport("solver_error", False, 0.0, 0.0))
+    with pytest.warns(hd.ConvergenceWarning):
+        fit = hd.solve(hd.Lasso(0.001, loss="logistic"), X, y, solver="CLARABEL")
+    assert fit.objective <= null * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("standardize", [False, True])

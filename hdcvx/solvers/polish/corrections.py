@@ -42,8 +42,10 @@ def polish(
                 break
         if best is not None and program.constraints is not None and best.closed(tol / 10):
             return best  # a curved constraint is never met exactly, and its faces are dear
-    if best is not None and (best.closed(tol) or best.error <= rough.error):
-        return best
+    if best is not None:
+        has_diverged = best.objective > 2 * rough.objective and not rough.infeasibility
+        if best.closed(tol) or (best.error <= rough.error and not has_diverged):
+            return best
     return _with_exact_zeros(program, rough, steps[:1] if deadline.expired else steps, tol, deadline)
 
 
@@ -52,12 +54,15 @@ def _with_exact_zeros(
 ) -> PrimalDual:
     """Without a face's solution, its zeros and active bounds may still be had, if the gap stays closed."""
     penalty = program.penalty
-    lower, upper = penalty.lower, penalty.upper
-    if program.constraints is not None:
+    lower, upper, force = penalty.lower, penalty.upper, np.zeros(rough.x.size)
+    if program.constraints is not None and rough.multipliers is not None:
         bounds = program.constraints.bounds
+        force = program.constraints.form.force(rough.multipliers.z * bounds.is_bound)
         lower, upper = np.maximum(lower, bounds.lower.limits), np.minimum(upper, bounds.upper.limits)
     for step in filter(None, steps):
-        guess = penalty.proximal_step(rough.x, rough.correlation, step).clip(lower, upper)
+        guess = penalty.proximal_step(rough.x, rough.correlation, step)
+        pushed = rough.x + step * force  # past a bound whose multiplier outweighs its slack
+        guess = np.where((pushed < lower) | (pushed > upper), pushed, guess).clip(lower, upper)
         x = np.where((guess != 0) & (lower < guess) & (guess < upper), rough.x, guess)
         pair = assess(program, x, rough.dual, rough.multipliers, deadline=deadline)
         if pair.closed(tol):
