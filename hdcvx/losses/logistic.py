@@ -11,7 +11,7 @@ from hdcvx.losses.loss import Loss
 
 
 class Logistic(Loss):
-    """log(1 + exp(η)) − y·η, where y is 1 for the last of two sorted classes, and 0 for the first.
+    """log(1 + exp(η)) − y·η, where y is 1 for the last of two classes, and 0 for the first.
 
     Each formula is written with the sign 2y − 1, so that none cancels where a row is fitted well.
     """

@@ -71,6 +71,7 @@ def has_bounds(problem: Problem, features: int) -> bool:
 def search(ranking: Ranking, cutoff: Callable[[], float]) -> Iterator[float]:
     """Offer every subset whose RSS is below `cutoff()`. Each short step yields a bound on those left."""
     problem = ranking.problem
+    yield from problem.gram.completing()
     candidates = distinct_candidates(problem)
     for bound in _search_from(_Node(problem.forced, candidates, 0.0), ranking, cutoff):
         if bound >= ranking.cutoff and len(candidates) < len(problem.candidates):

@@ -1,6 +1,6 @@
 """The Gram matrix A'A + diag(ridge), made only as far as a search asks for it."""
 
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -41,14 +41,28 @@ class Gram:
         self._n, self._d = design.shape
         self._rows, self._slots, self._used = np.empty((0, self._d)), np.full(self._d, -1), 0
         self._keeps_enough = self._d * min(self._d, _ENOUGH_ROWS) <= _MOST_CACHED
+        self._whole, self._made = self._rows, 0
+        self._step = max(_OPERATIONS_PER_BLOCK // (self._n * max(self._d, 256)), 1)
+        if design.storage == "operator":  # which gains nothing from blocks
+            self._step = 1
 
-    @cached_property
+    @property
     def whole(self) -> np.ndarray:
         """All of it. Read it only."""
-        whole = np.empty((self._d, self._d))
-        self._fill(whole, np.arange(self._d))
-        self._rows, self._slots = whole, np.arange(self._d)
-        return whole
+        for _ in self.completing():
+            pass
+        return self._whole
+
+    def completing(self) -> Iterator[float]:
+        """Make all of it as steps of a search, each of which yields the bound 0."""
+        while (start := self._made) < self._d:
+            self._whole = self._whole if start else np.empty((self._d, self._d))
+            self._made = min(start + self._step, self._d)
+            self._fill(self._whole[start:], np.arange(start, self._made))
+            if self._made < self._d:
+                yield 0.0
+            else:
+                self._rows, self._slots = self._whole, np.arange(self._d)
 
     def rows(self, features: np.ndarray) -> np.ndarray:
         """A copy of some rows."""
@@ -88,10 +102,7 @@ class Gram:
         return self._slots[features]
 
     def _fill(self, rows: np.ndarray, features: np.ndarray) -> None:
-        step = max(_OPERATIONS_PER_BLOCK // (self._n * max(self._d, 256)), 1)
-        if self._design.storage == "operator":  # which gains nothing from blocks
-            step = 1
-        for start in range(0, len(features), step):
-            block = features[start : start + step]
+        for start in range(0, len(features), self._step):
+            block = features[start : start + self._step]
             rows[start : start + len(block)] = self._design.correlate(self._design.columns(block).T)
         rows[np.arange(len(features)), features] += self._ridge[features]

@@ -64,6 +64,7 @@ def search_borrowing(ranking: Ranking) -> Iterator[float]:
     """The same for n > d, with a ridge borrowed from the Gram matrix. It ends at once if that has none."""
     problem = ranking.problem
     features = np.concatenate([problem.forced, problem.candidates])
+    yield from problem.gram.completing()
     gram = problem.gram.whole.take(features, axis=0).take(features, axis=1).T
     lowered = problem.diagonal[features] * (1 - problem.shift(len(features))) - problem.ridge[features]
     np.fill_diagonal(gram, lowered)

@@ -23,6 +23,7 @@ from hdcvx.solvers.subsolver import Step, Subsolver
 
 _STEPS = 10.0 ** np.arange(1, 17)  # σ
 _MOST_NEWTON_STEPS = 50
+_QR_ENTRIES = 4_000_000  # between looks at the clock
 _NEAR = 1e-3  # a gap at which the face is likely to be the right one
 
 
@@ -35,7 +36,12 @@ class DualNewton(Subsolver):
         (whole,) = programs
         columns, loss = block.dense(), whole.loss
         if len(columns) > 2 * block.size:  # any square root of the Gram matrix gives the same fits
-            triangle = np.asarray(np.linalg.qr(np.column_stack([columns, whole.target]), mode="r"))
+            triangle, rows = np.empty((0, block.size + 1)), max(2 * block.size, _QR_ENTRIES // block.size)
+            for start in range(0, len(columns), rows):
+                if start and deadline.expired:
+                    return Step.least_squares(whole, block, x[None])
+                part = np.column_stack([columns[start : start + rows], whole.target[start : start + rows]])
+                triangle = np.asarray(np.linalg.qr(np.vstack([triangle, part]), mode="r"))
             columns, loss = triangle[:, :-1], whole.radial_loss.with_target(triangle[:, -1])
         program = replace(whole, loss=loss, constraints=None).restrict(block.features, columns)
         return Step.least_squares(whole, block, _minimise(program, columns, x, deadline).x[None])
