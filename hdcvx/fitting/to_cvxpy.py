@@ -39,6 +39,7 @@ def to_cvxpy(
 
     Raises:
         TooLargeError: If the program would be too large to compile: for a huge X, or SLOPE with large d.
+        ValueError: For a `BestSubset` whose coefficients have no bound that would hold a solver to k of them.
     """
     matrix = as_matrix(X)[0]
     entries = matrix.nnz if is_sparse(matrix) else math.prod(matrix.shape)

@@ -19,6 +19,11 @@ from hdcvx.solvers.solution import Settings, Solution
 from hdcvx.subset.big_m import valid_big_m
 from hdcvx.subset.cardinality import Cardinality, SubsetProgram
 
+_MOST_SUBSETS = 200_000  # to search for a big-M, which an exported program cannot do without
+# A solver takes a binary of 1e-6 for 0, so this M lets an unused feature fit a thousandth of y.
+_LARGEST_BIG_M = 1e3
+_SMALLEST_COEF = 1e-4  # it takes a coefficient of 1e-6 for 0 too, in the user's units
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BestSubset(Model):
@@ -89,5 +94,20 @@ class BestSubset(Model):
         """The big-M comes from the point nearest zero, so it is valid while that point is feasible."""
         origin = program.penalty.project(np.zeros(coef.size))
         allowed = program.constraints is None or program.constraints.violation(origin)[0] == 0
-        big_m = data.units.to_user(valid_big_m(program, origin if allowed else None))
-        return self.penalty(data.units.unscaled()).cvxpy(coef, big_m)
+        own, big_m = program.penalty, valid_big_m(program, origin if allowed else None, _MOST_SUBSETS)
+        reach = np.minimum(big_m, np.maximum(-own.lower, own.upper))
+        limited, to_user = own.optional & (own.places < own.optional.sum()), data.units.to_user
+        if (tiny := np.flatnonzero(limited & (to_user(np.ones(coef.size)) < _SMALLEST_COEF))).size:
+            raise ValueError(
+                f"in these units the coefficients of {listing(labels(data.units.names, tiny))} are so small "
+                "that a solver could take them for zero, and use more than k. Scale those columns down or y "
+                "up, or use hd.solve."
+            )
+        if (loose := np.flatnonzero(limited & (reach > _LARGEST_BIG_M))).size:
+            raise ValueError(
+                "this BestSubset has no CVXPY form that a solver can be trusted with: no small enough bound "
+                f"is proved on the coefficients of {listing(labels(data.units.names, loose))}, so a solver's "
+                "tolerances would let it use more than k. Give lower and upper near the coefficients' "
+                "size, or use hd.solve, which needs no bound and also takes solver='SCIP'."
+            )
+        return self.penalty(data.units.unscaled()).cvxpy(coef, to_user(big_m))

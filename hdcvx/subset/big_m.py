@@ -15,7 +15,7 @@ _MOST_SUBSETS = 20_000
 _MOST_OPERATIONS = 2e9
 
 
-def valid_big_m(program: SubsetProgram, feasible: Floats | None) -> Floats:
+def valid_big_m(program: SubsetProgram, feasible: Floats | None, most_subsets: int = _MOST_SUBSETS) -> Floats:
     """M with |x| ≤ M at some optimum. It is infinite where nothing can be proved.
 
     Every rule starts from the objective at a `feasible` point, which no optimum exceeds.
@@ -38,12 +38,14 @@ def valid_big_m(program: SubsetProgram, feasible: Floats | None) -> Floats:
         is_free = program.constraints is None and np.isinf([penalty.lower, penalty.upper]).all()
         size = penalty.k + int(penalty.included.sum())
         big_m[live] = np.minimum(
-            big_m[live], _from_spectrum(matrix, program.target, rss, size, bool(is_free))
+            big_m[live], _from_spectrum(matrix, program.target, rss, size, bool(is_free), most_subsets)
         )
     return _MARGIN * big_m
 
 
-def _from_spectrum(matrix: Floats, target: Floats, rss: float, size: int, is_free: bool) -> Floats | float:
+def _from_spectrum(
+    matrix: Floats, target: Floats, rss: float, size: int, is_free: bool, most_subsets: int
+) -> Floats | float:
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     d, along = matrix.shape[1], target @ left[: target.size]
     if values.size == d and values[-1] > _INDEPENDENT * values[0]:
@@ -57,9 +59,10 @@ def _from_spectrum(matrix: Floats, target: Floats, rss: float, size: int, is_fre
     size = min(size, rank if is_free else d)
     if size == 0:
         return 0.0
-    if size > rank or math.comb(d, size) * max(1, rank * size / 500) > _MOST_SUBSETS:
+    if size > rank or math.comb(d, size) * max(1, rank * size / 500) > most_subsets:
         return np.inf
     subsets = np.array(list(combinations(range(d), size)))
-    least = np.linalg.svd((right.T * values)[:, :rank][subsets], compute_uv=False)[:, -1]
+    columns, batches = (right.T * values)[:, :rank], np.array_split(subsets, len(subsets) // 5000 + 1)
+    least = np.concatenate([np.linalg.svd(columns[batch], compute_uv=False)[:, -1] for batch in batches])
     smallest = least[least > _DEPENDENT * values[0]].min(initial=np.inf) if is_free else least.min()
     return (norm(target) + np.sqrt(rss)) / smallest if _INDEPENDENT < smallest < np.inf else np.inf

@@ -48,9 +48,23 @@ def test_the_cvxpy_program_does_not_cut_off_a_large_optimum():
     assert program.problem.solve(solver="SCIP") == pytest.approx(1 / 32, rel=1e-4)
 
 
-def test_no_big_m_is_written_where_none_is_proved():
-    constraints = hd.to_cvxpy(hd.BestSubset(6), *regression(20, 60)).constraints
-    assert "exclusion" in constraints and "big_m_upper" not in constraints
+def test_a_program_that_would_leak_is_refused_with_a_remedy():
+    X, y = regression(20, 60)
+    twins = np.column_stack([X[:, :6], X[:, 0] + 1e-6 * X[:, 6]])
+    for terms, design in [({}, X), ({"ridge": 1e-10}, X), ({"lower": -1e9, "upper": 1e9}, X), ({}, twins)]:
+        with pytest.raises(ValueError, match="Give lower and upper"):
+            hd.to_cvxpy(hd.BestSubset(6, **terms), design, y)
+    with pytest.raises(ValueError, match="Scale those columns down"):
+        hd.to_cvxpy(hd.BestSubset(2), X[:, :6] * 1e6, y)
+    assert "exclusion" not in hd.to_cvxpy(hd.BestSubset(6, lower=-9, upper=9), X, y).constraints
+    assert "exclusion" not in hd.to_cvxpy(hd.BestSubset(4), X[:12, :30], y[:12]).constraints
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e3])
+def test_the_cvxpy_program_is_tight_in_other_units(unit):
+    X, y = regression(8, 12)
+    program, fit = hd.to_cvxpy(hd.BestSubset(2), X * unit, y), hd.solve(hd.BestSubset(2), X, y)
+    assert program.problem.solve(solver="SCIP") == pytest.approx(fit.objective, rel=1e-3)
 
 
 def test_another_mixed_integer_solver():
