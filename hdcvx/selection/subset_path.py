@@ -54,6 +54,7 @@ class SubsetPath(Displayed):
     bic: Floats
     ebic: Floats
     credible: Mask
+    _default: Fit
 
     @property
     def feature_names(self) -> Names:
@@ -93,9 +94,10 @@ class SubsetPath(Displayed):
         """The fit with the least `"aic"`, `"bic"` or `"ebic"`, and among equals the smallest k.
 
         By default, the `credible` fit of least extended BIC, or the smallest fit if none is credible.
+        With the default sizes, which start at 1, the fit with k = 0 competes too if it is feasible.
         """
         if criterion is None:
-            return self.fits[np.lexsort((self.ks, np.where(self.credible, self.ebic, np.inf)))[0]]
+            return self._default
         as_choice(criterion, "criterion", _CRITERIA)
         return self.fits[np.lexsort((self.ks, getattr(self, criterion)))[0]]
 
@@ -124,10 +126,12 @@ class SubsetPath(Displayed):
         }
 
     def _summary(self) -> Summary:
-        chosen = {"default": self.best(), **{name.upper(): self.best(name) for name in _CRITERIA}}
+        chosen: dict[str, Any] = {"default": self.best()} | {
+            name.upper(): self.best(name) for name in _CRITERIA
+        }
         facts = {
             "proved optimal": f"{self.statuses.count('optimal')} of {len(self)}",
-            "chosen": ", ".join(f"k = {self.ks[self.fits.index(fit)]} by {by}" for by, fit in chosen.items()),
+            "chosen": ", ".join(f"k = {fit.model.k} by {by}" for by, fit in chosen.items()),
         }
         rows = dict(self._table(), support=[listing(fit.support_names, 6) for fit in self.fits])
         del rows["gap"]
@@ -135,18 +139,20 @@ class SubsetPath(Displayed):
 
 
 def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings: Settings) -> SubsetPath:
-    """What `hd.path` does for a `BestSubset`. By default the sizes run from 0 to at most 10."""
+    """What `hd.path` does for a `BestSubset`. By default the sizes run from 1 to at most 10."""
     assert isinstance(model, BestSubset)
     data = model.read(X, y, per_row)
     n, d = data.design.shape
     penalty = replace(model, k=d).penalty(data.units)
     free = d - int(penalty.included.sum())
+    hidden = 0  # 1 if the first size is there only for `best` to choose
     if ks is None:
         least = int(penalty.needed.sum())
         limits = Task.on(replace(model, k=d), data).program.constraints if model.constraints else None
-        if limits is not None and limits.violation(np.zeros(d))[0] > 0:
+        if limits is not None and limits.violation(penalty.project(np.zeros(d)))[0] > 0:
             least = max(least, min(free, 1))
-        ks = range(least, max(min(_LARGEST_DEFAULT_K, free, max(n - 2 - (d - free), 1)), least) + 1)
+        hidden = int(not least and free > 0)
+        ks = range(least, max(min(_LARGEST_DEFAULT_K, free, n - 2 - (d - free)), least + hidden) + 1)
     sizes = as_counts(ks, "ks", 0)
     models = [replace(model, k=k) for k in np.unique(sizes).tolist()]
     tasks = [Task.on(one, data) for one in models]
@@ -157,9 +163,8 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings
             bar.update()
     fits = tuple(by_k[k] for k in sizes)
     if unproved := [fit for fit in by_k.values() if fit.status != "optimal"]:
-        summary = (
-            f"{len(unproved)} of {len(by_k)} sizes ended with status {unproved[0].status!r}: see their gaps."
-        )
+        count = f"{len(unproved)} of {len(by_k) - hidden}"
+        summary = f"{count} sizes ended with status {unproved[0].status!r}: see their gaps."
         warn(" ".join([summary, *unproved[0].notes[:1]]))
 
     total, sigma = data.design.rows.effective_size, np.array([fit.sigma for fit in fits])
@@ -171,7 +176,10 @@ def subset_path(model: Model, X: Any, y: Any, ks: Any, per_row: PerRow, settings
     choices = gammaln(free + 1) - gammaln(searched + 1) - gammaln(free - searched + 1)
     rss = data.units.sample_size * sigma**2
     credible = np.array([_is_credible(data, fit.support, penalty.included | penalty.needed) for fit in fits])
-    return SubsetPath(sizes, fits, rss, misfit + 2 * parameters, bic, bic + 2 * choices, credible)
+    aic, ebic = misfit + 2 * parameters, bic + 2 * choices
+    default = fits[np.lexsort((sizes, np.where(credible, ebic, np.inf)))[0]]
+    columns: list[Any] = [column[hidden:] for column in (sizes, fits, rss, aic, bic, ebic, credible)]
+    return SubsetPath(*[*columns, default])
 
 
 def _is_credible(data: Dataset, support: Indices, forced: Mask) -> bool:

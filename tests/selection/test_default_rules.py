@@ -111,7 +111,15 @@ def test_a_named_criterion_is_used_as_written():
 
 
 @pytest.mark.parametrize(("total", "least"), [(0, 0), (1, 1)])
-def test_the_default_sizes_start_at_zero_if_that_is_feasible(total, least):
+def test_the_default_sizes_start_at_one_but_best_may_be_empty_if_that_is_feasible(total, least):
     X, y = signal_and_outlier()
     model = hd.BestSubset(constraints=lambda theta: [cp.sum(theta) == total])
-    assert hd.path(model, X[:, :3], y).ks[0] == least
+    path = hd.path(model, X[:, 3:6], y)
+    assert path.ks.tolist() == [1, 2, 3] and path[0].model.k == 1 and path.best("ebic").model.k > 0
+    assert path.best().model.k == least and f"k = {least} by default" in repr(path)
+
+
+def test_best_is_empty_when_no_default_size_is_credible():
+    X, y = signal_and_outlier()
+    path = hd.path(hd.BestSubset(), X[:, 2:6], y)
+    assert not path.credible.any() and not path.best().support.size

@@ -276,7 +276,7 @@ def test_path_criteria_match_their_definitions():
 
 def test_path_sizes():
     X, y = regression(30, 6)
-    assert hd.path(hd.BestSubset(), X, y).ks.tolist() == [0, 1, 2, 3, 4, 5, 6]
+    assert hd.path(hd.BestSubset(), X, y).ks.tolist() == [1, 2, 3, 4, 5, 6]
     for ks, error in [([], ValueError), ([-1], ValueError), ([1.5], TypeError)]:
         with pytest.raises(error, match="ks"):
             hd.path(hd.BestSubset(), X, y, ks=ks)
