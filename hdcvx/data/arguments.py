@@ -9,6 +9,7 @@ import numpy as np
 
 from hdcvx.base.arrays import Indices
 from hdcvx.base.deadline import Deadline
+from hdcvx.data.frames import is_from
 
 
 def as_number(value: Any, argument: str, *, positive: bool = False, signed: bool = False) -> float:
@@ -70,19 +71,35 @@ def as_deadline(time_limit: Any) -> Deadline:
 
 
 def as_labels(
-    values: Any, argument: str, size: int | None = None, of: str = "rows"
+    values: Any, argument: str, size: int | None = None, of: str = "rows", *, own_order: bool = True
 ) -> tuple[np.ndarray, Indices]:
-    """The distinct labels in order, and the position of each value among them."""
+    """The distinct labels, sorted or in an ordered type's `own_order`, and each value's place among them."""
     labels = np.asarray(values)
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.ndim != 1 or size not in (None, labels.size):
         wanted = "be a vector of labels" if size is None else f"have one label for each of the {size} {of}"
         raise ValueError(f"{argument} must {wanted}, but has shape {labels.shape}.")
+    # Beside strings, NumPy turns NaN into "nan".
+    given = np.asarray(values, dtype=object) if labels.dtype.kind in "US" else labels
     try:
-        if not ((labels != labels).any() or np.ma.is_masked(values)):
-            return np.unique(labels, return_inverse=True)
+        if not (
+            (given != given).any() or (given.dtype == object and None in given) or np.ma.is_masked(values)
+        ):
+            ranks = _ranks(values) if own_order else None
+            _, first, numbers = np.unique(labels if ranks is None else ranks, True, True)
+            return labels[first], numbers
     except TypeError:
         pass
     raise ValueError(
         f"{argument} has missing labels, or labels of mixed types. Give each a number or a name."
     )
+
+
+def _ranks(values: Any) -> np.ndarray | None:
+    """The codes of an ordered pandas Categorical or a Polars Enum, alone or as a frame's only column."""
+    if is_from(values, "pandas", "DataFrame") or is_from(values, "polars", "DataFrame"):
+        values = values[values.columns[0]]
+    dtype: Any = getattr(values, "dtype", None)
+    if is_from(dtype, "pandas", "CategoricalDtype") and dtype.ordered:
+        return np.asarray(getattr(values, "cat", values).codes)
+    return np.asarray(values.to_physical()) if is_from(dtype, "polars", "Enum") else None

@@ -41,7 +41,7 @@ def certify(
         model: The model that the coefficients claim to fit.
         X: The design.
         y: The response.
-        coef: The coefficients, in the units of X and y.
+        coef: The coefficients, in the units of X and y. An array may have the shape (1, d).
         intercept: By default, the best one for these coefficients.
         dual: A dual point, in the convention of `Fit.dual`. If given, no other is used in its place.
         sample_weight: As for `solve`.

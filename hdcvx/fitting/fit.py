@@ -43,7 +43,7 @@ class Fit(Displayed):
         runner_up: For best subset, the second best.
         passes: How many times all of X was read.
         notes: Anything else that the summary should say.
-        classes: For a classifier, the sorted labels of y.
+        classes: For a classifier, the labels of y in order. `predict` gives the probability of the last.
     """
 
     model: Model
@@ -98,7 +98,9 @@ class Fit(Displayed):
 
     def _table(self) -> Table:
         features = labels(self.feature_names, range(self.coef.size))
-        return {"feature": features, "coef": self.coef, "subgradient": self.subgradient}
+        groups = self.model.group_labels(self.coef.size, self.feature_names)
+        table = {"feature": features, "group": groups, "coef": self.coef, "subgradient": self.subgradient}
+        return {name: column for name, column in table.items() if column is not None}
 
     def _summary(self) -> Summary:
         by_size = self.support[np.argsort(-np.abs(self.coef[self.support]), kind="stable")]
@@ -109,6 +111,12 @@ class Fit(Displayed):
             "gap": f"{self.certificate.gap:.2g} (relative {self.certificate.relative_gap:.2g})",
             "support": f"{by_size.size} of {self.coef.size}: {listing(labels(self.feature_names, by_size))}",
         }
+        if groups := self.model.group_labels(self.coef.size, self.feature_names):
+            used = list(dict.fromkeys(groups[j] for j in by_size))
+            facts["groups"] = f"{len(used)} of {len(set(groups))}: {listing(used)}"
+        if self.classes is not None:
+            *others, last = self.classes.tolist()
+            facts["predicts"] = f"the probability of {last}, against {listing(others)}"
         if self.certificate.infeasibility and not self.certificate:
             facts["infeasibility"] = self.certificate.infeasibility
         if self.clusters is not None:

@@ -94,6 +94,8 @@ class Task:
         given = (
             matched(coef.coef, coef.feature_names, units.names, argument) if isinstance(coef, Fit) else coef
         )
+        if isinstance(given, np.ndarray) and given.shape[:-1] == (1,):  # as a classifier's `coef_` is
+            given = given[0]
         values = frozen_per_feature(given, argument)
         if isinstance(values, dict):
             values = units.per_feature(values, 0.0, argument)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats, Indices
+from hdcvx.base.arrays import Floats, Indices, Names
+from hdcvx.base.display import labels as feature_labels
 from hdcvx.base.display import listing
 from hdcvx.data.arguments import as_labels, as_number
 from hdcvx.data.features import frozen_features, positions
@@ -28,7 +29,8 @@ class GroupLasso(LossModel):
     Attributes:
         lam: The level.
         groups: A label for each feature, in any order; or a mapping or Series from features to labels; or a
-            mapping from labels to lists of features. A feature that is left out is a group by itself.
+            mapping from labels to lists of features; or a list of such lists, which are labelled from 0.
+            A feature that is left out is a group by itself.
         group_weights: The c_g: one number, a mapping by label, or a vector in the order of the sorted labels.
             By default the root of each group's size. Zero leaves a group unpenalised if a is 0.
         l1_ratio: a, which lets features inside a group be zero.
@@ -63,7 +65,7 @@ class GroupLasso(LossModel):
 
     def penalty(self, units: Units, unit: float = 1.0) -> Penalty:
         """A group's two weights are scaled to sum to 1, and their sum joins its features' own."""
-        labels, blocks = self._blocks(units)
+        labels, blocks = self._blocks(units.factors.size, units.names)
         of_norm = (1 - self.l1_ratio) * self._weight_of_each(labels, np.bincount(blocks))[blocks]
         sums: Floats = self.l1_ratio + of_norm
         weights = self._scaled_weights(self.weights, units) * sums
@@ -72,14 +74,20 @@ class GroupLasso(LossModel):
         norm = GroupNorm(blocks[kept], np.where(is_l1, 0.0, self.l1_ratio)[kept] / sums[kept])
         return scaled_norm(norm, self._level(units, unit), weights, self._box(units))
 
-    def _blocks(self, units: Units) -> tuple[np.ndarray, Indices]:
+    def group_labels(self, d: int, names: Names) -> list[Any]:
+        labels, blocks = self._blocks(d, names)
+        alone = feature_labels(names, np.flatnonzero(blocks >= labels.size))
+        every = [*labels.tolist(), *(f"feature {name}" for name in alone)]
+        return [every[block] for block in blocks]
+
+    def _blocks(self, d: int, names: Names) -> tuple[np.ndarray, Indices]:
         """The sorted labels, and each feature's number among them. Features without one follow."""
-        d, groups = units.factors.size, {} if self.groups is None else self.groups
+        groups = {} if self.groups is None else self.groups
         if not isinstance(groups, dict):
             return as_labels(groups, "groups", d, "columns of X")
         labels, numbers = as_labels(list(groups.values()), "groups")
         blocks = np.full(d, -1)
-        blocks[positions(list(groups), units.names, d, "groups")] = numbers
+        blocks[positions(list(groups), names, d, "groups")] = numbers
         blocks[blocks < 0] = labels.size + np.arange(d - numbers.size)
         return labels, blocks
 
@@ -98,8 +106,14 @@ class GroupLasso(LossModel):
         return weights
 
 
+def _lists_features(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
 def _frozen_groups(groups: Any) -> np.ndarray | dict[Any, Any]:
     """A private copy: one label a feature, or labels by feature."""
+    if isinstance(groups, list | tuple) and any(map(_lists_features, groups)):
+        groups = dict(enumerate(groups))
     is_series = is_from(groups, "pandas", "Series") and groups.index.tolist() != list(range(len(groups)))
     if not (is_series or isinstance(groups, Mapping)):
         labels, numbers = as_labels(groups, "groups")
@@ -107,7 +121,7 @@ def _frozen_groups(groups: Any) -> np.ndarray | dict[Any, Any]:
     pairs = list(
         zip(frozen_features(groups.index, "groups"), groups, strict=True) if is_series else groups.items()
     )
-    if any(isinstance(value, Iterable) and not isinstance(value, str) for _, value in pairs):
+    if any(_lists_features(value) for _, value in pairs):
         pairs = [
             (feature, label) for label, members in pairs for feature in frozen_features(members, "groups")
         ]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hdcvx.base.arrays import Floats
+from hdcvx.base.arrays import NO_INDICES, Floats, Names
 from hdcvx.base.conic import NamedConstraints
 from hdcvx.base.display import labels, listing
 from hdcvx.base.errors import InfeasibleError
@@ -63,6 +63,15 @@ class Model(ABC):
     def loss_function(self) -> Loss:
         """The loss of one row, which also reads y, predicts it and scores the prediction."""
         return BY_NAME["squared"]
+
+    def plain_penalty(self, d: int, names: Names) -> Any:
+        """The penalty on columns of unit spread, which is all that a result without its data can know."""
+        ones = np.ones(d)
+        return self.penalty(Units(ones, 1.0, lambda: (ones, NO_INDICES), 1.0, names))
+
+    def group_labels(self, d: int, names: Names) -> list[Any] | None:
+        """The label of each feature's group, if the model has groups."""
+        return None
 
     def require_least_squares(self, call: str) -> None:
         if self.loss_function != BY_NAME["squared"]:

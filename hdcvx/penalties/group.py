@@ -32,7 +32,7 @@ class GroupNorm(Norm):
     def value(self, v: Floats) -> float:
         return float(self._shares @ np.abs(v) + (1 - self._group_shares) @ self._norms(v))
 
-    def _duals(self, z: Floats) -> Floats:
+    def block_duals(self, z: Floats) -> Floats:
         """For each group, the t with ‖soft(z, t·α)‖ = t·(1 − α), which Newton's method nears from below."""
         if not self._is_sparse:
             return self._norms(z)
@@ -49,7 +49,7 @@ class GroupNorm(Norm):
         return t
 
     def dual(self, z: Floats) -> float:
-        return float(self._duals(z).max())
+        return float(self.block_duals(z).max())
 
     def prox(self, v: Floats, threshold: Any) -> Floats:
         v = self._soft(v, threshold)
@@ -74,7 +74,7 @@ class GroupNorm(Norm):
     def thresholds(self, v: Floats, z: Floats, level: float) -> Floats:
         """A group at zero leaves it whole, so each of its entries violates by as much as the group does."""
         is_active = self._sums(v != 0)[self.blocks] > 0
-        return np.where(is_active, level * self._shares, z - (self._duals(z) - level)[self.blocks])
+        return np.where(is_active, level * self._shares, z - (self.block_duals(z) - level)[self.blocks])
 
     def face(self, v: Floats) -> Face:
         """On a group with direction e, the Hessian is (1 − α)(I − ee')/‖v‖."""
@@ -106,7 +106,7 @@ class GroupNorm(Norm):
         """A group whose z is on its ball's surface may be any multiple of soft(z, α). The others are zero."""
         from scipy.sparse import diags_array
 
-        is_tied = (self._duals(np.abs(z) + errors) >= 1) | (self._sums(v != 0) > 0)
+        is_tied = (self.block_duals(np.abs(z) + errors) >= 1) | (self._sums(v != 0) > 0)
         rays = self._soft(z, 1.0)
         entries = np.flatnonzero(is_tied[self.blocks] & (rays != 0))
         entries = entries[np.argsort(self.blocks[entries], kind="stable")]

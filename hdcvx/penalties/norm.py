@@ -56,6 +56,11 @@ class Norm(ABC):
     def prox_in_box(self, v: Floats, threshold: Any, lower: Floats, upper: Floats) -> Floats:
         raise NotImplementedError
 
+    def block_duals(self, z: Floats) -> Floats:
+        """The dual norm of z on each of the `blocks` alone."""
+        assert self.blocks is not None
+        return np.array([self.dual(z * (self.blocks == block)) for block in range(self.blocks.max() + 1)])
+
     def thresholds(self, v: Floats, z: Floats, level: float) -> Any:
         """What each |z| may reach before its entry leaves zero. It is quicker than asking `prox`."""
         return None

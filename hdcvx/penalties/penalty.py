@@ -58,6 +58,10 @@ class Regulariser(ABC):
         """How many of the blocks that enter the model together hold one of these features."""
         return int(np.count_nonzero(among))
 
+    def block_duals(self, sizes: Floats) -> tuple[Indices, Floats] | None:
+        """For a norm with blocks: each feature's block, or -1 if unpenalised, and each block's dual norm."""
+        return None
+
     def is_too_dense(self, x: Floats) -> bool:
         return False
 

@@ -239,6 +239,11 @@ class ScaledNorm(Penalty):
         blocks = self._norm.blocks
         return super().count_blocks(among) if blocks is None else np.unique(blocks[among[self._part]]).size
 
+    def block_duals(self, sizes: Floats) -> tuple[Indices, Floats] | None:
+        if (blocks := self._norm.blocks) is None:
+            return None
+        return self._spread(blocks, np.full(sizes.size, -1)), self._norm.block_duals(sizes[self._part])
+
     def outside(self, support: Mask) -> Mask:
         if (blocks := self._norm.blocks) is None:
             return super().outside(support)

@@ -29,6 +29,7 @@ def dual(result: Fit | Witness, ax: Axes | None = None, *, names: int = 12, near
     """The dual vector z against the band ±1: the support is on its edge, and the rest must be inside.
 
     A feature that a bound holds at zero may be on the edge too. SLOPE has no band, and gets `partial_sums`.
+    With groups, each point is a group's dual norm, which must be at most 1.
 
     Args:
         result: A fit of a convex model, or a witness.
@@ -37,12 +38,12 @@ def dual(result: Fit | Witness, ax: Axes | None = None, *, names: int = 12, near
         near: How many of the features nearest to entering to mark and name.
     """
     canvas.require(result, "dual", "hd.solve or hd.witness (or cv.best, path[i])", Fit, Witness)
-    reading, names, near = DualReading.of(result), as_count(names, "names"), as_count(near, "near")
+    reading, names, near = DualReading.against_one(result), as_count(names, "names"), as_count(near, "near")
     if reading.penalty.sequence is not None:
         return partial_sums(result, ax, names=names)
     ax, z, support = canvas.axes(ax), reading.z, reading.support
-    ax.axhspan(-1, 1, **_BAND)
-    for edge in (-1, 1):
+    ax.axhspan(0 if reading.blocks else -1, 1, **_BAND)
+    for edge in (1,) if reading.blocks else (-1, 1):
         canvas.guide(ax, y=edge, color=BLUE)
     canvas.dots(ax, support, z[support], BLUE, f"support ({support.size:,})")
     pressed, colours = _draw_outside(ax, reading, np.arange(z.size), z, near)
@@ -53,7 +54,9 @@ def dual(result: Fit | Witness, ax: Axes | None = None, *, names: int = 12, near
     name_points(ax, named, z[named], labels(reading.names, named), colours + [BLUE] * largest.size, upwards)
     reach = max(np.abs(z).max(), 1.0)
     ax.set(xlabel="feature", ylabel="dual vector z", ylim=(-1.65 * reach, 1.5 * reach))
-    if reach < 1.5:
+    if reading.blocks:
+        ax.set(xlabel="group", ylabel="dual norm of the group's z", ylim=(-0.2 * reach, 1.3 * reach))
+    elif reach < 1.5:
         ax.set_yticks([-1, -0.5, 0, 0.5, 1])
     canvas.whole_ticks(ax.xaxis)
     canvas.title(ax, reading.caption)
@@ -66,7 +69,8 @@ def witness(result: Witness, ax: Axes | None = None, *, near: int = 6) -> Axes:
 
     A point that leaves it sideways is too like the support's columns. One that leaves it up or down is
     pushed by noise, which a larger lam shrinks. For SLOPE the band is the next rank weight, and lying in it
-    is necessary but not sufficient.
+    is necessary but not sufficient. With groups, it draws each group's dual norm, which must be at most 1,
+    against that of its incoherence part alone.
 
     Args:
         result: A witness.
@@ -74,20 +78,28 @@ def witness(result: Witness, ax: Axes | None = None, *, near: int = 6) -> Axes:
         near: How many of the features nearest to entering to mark and name.
     """
     canvas.require(result, "witness", "hd.witness", Witness)
-    reading, near = DualReading.of(result), as_count(near, "near")
+    reading, near = DualReading.against_one(result), as_count(near, "near")
     ax, across, up = canvas.axes(ax, (5.4, 4.6)), result.incoherence_part, result.noise_part
-    edge = 1.0
-    if (penalty := reading.penalty).sequence is not None:
+    edge, penalty, slope = 1.0, reading.penalty, 1
+    if penalty.sequence is not None:
         edge = penalty.sequence[np.count_nonzero(result.coef * penalty.weights) :].max(initial=0.0)
+    elif reading.blocks and (
+        part := penalty.block_duals(penalty.sizes(across * penalty.level * penalty.weights))
+    ):
+        across, up, slope = part[1], reading.z, 0  # norms do not add, so the height is the whole
     width, height = (1.25 * np.abs(part[reading.outside]).max(initial=edge or 1.0) for part in (across, up))
     ends = np.array([-width, width])
-    ax.fill_between(ends, -edge - ends, edge - ends, label=f"|z| ≤ {edge:.3g}", **_BAND)
+    label = "dual norm ≤ 1" if reading.blocks else f"|z| ≤ {edge:.3g}"
+    ax.fill_between(ends, -edge - slope * ends, edge - slope * ends, label=label, **_BAND)
     for side in (-edge, edge):
-        ax.plot(ends, side - ends, color=BLUE, linewidth=0.8, zorder=1)
+        ax.plot(ends, side - slope * ends, color=BLUE, linewidth=0.8, zorder=1)
     canvas.guide(ax, x=0, y=0, linewidth=0.4)
     named, colours = _draw_outside(ax, reading, across, up, near)
     name_points(ax, across[named], up[named], labels(reading.names, named), colours, reading.z[named] > 0)
     ax.set(xlabel="incoherence part", ylabel="noise part", xlim=(-width, width), ylim=(-height, height))
+    if reading.blocks:
+        ax.set(xlabel="dual norm of the incoherence part", ylabel="dual norm of the group's z")
+        ax.set(xlim=(0, width), ylim=(0, height))
     canvas.title(ax, reading.caption)
     canvas.legend(ax, loc="upper right")
     return ax

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from hdcvx.base.display import labels
 from hdcvx.data.arguments import as_count
 from hdcvx.data.features import feature_indices
+from hdcvx.losses import BY_NAME
 from hdcvx.plot import canvas
 from hdcvx.plot.canvas import BLUE, GREEN, GREY, PALETTE, RED
 from hdcvx.plot.naming import name_ends
@@ -102,7 +103,8 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
         canvas.guide(ax, x=levels[index], color=colour, linestyle=style, linewidth=1.2, label=label)
         canvas.dots(ax, levels[[index]], errors[[index]], colour, s=30)
     ax.margins(x=0.02)
-    ax.set_ylabel(f"mean squared error, {result.fold_errors.shape[1]} folds")
+    error = "squared error" if result.best.model.loss_function == BY_NAME["squared"] else "deviance"
+    ax.set_ylabel(f"mean {error}, {result.fold_errors.shape[1]} folds")
     if result.parameter == "lam":
         canvas.size_axis(ax, levels, result.sizes)
     canvas.legend(ax, frameon=True, edgecolor="none", framealpha=0.9)

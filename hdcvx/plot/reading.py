@@ -1,14 +1,13 @@
 """The dual vector of a fit or a witness, and what it says without the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hdcvx.base.arrays import NO_INDICES, Floats, Indices, Mask, Names, descending
-from hdcvx.data.units import Units
 from hdcvx.fitting.fit import Fit
 from hdcvx.penalties.penalty import Penalty
-from hdcvx.recovery.witness_result import Witness
+from hdcvx.recovery.witness_result import Blocks, Witness
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class DualReading:
         closest: Those, from the nearest to entering to the farthest, less any that a bound holds back.
         violators: Those that a witness proved to break dual feasibility.
         caption: The model and the verdict.
+        blocks: If set, each entry above stands for one of these, and z holds their dual norms.
     """
 
     z: Floats
@@ -32,15 +32,40 @@ class DualReading:
     violators: Indices
     margin: float
     caption: str
+    blocks: Blocks | None = None
+
+    @classmethod
+    def against_one(cls, result: Fit | Witness) -> "DualReading":
+        """A reading whose entries are what the dual constraint limits: features, or else blocks."""
+        own = cls.of(result)
+        penalty = own.penalty
+        if not (penalty.is_separable or penalty.sequence is not None or penalty.block_duals(np.abs(own.z))):
+            raise TypeError(
+                f"the norm of {type(result.model).__name__} limits z only as a whole, so there is no band to "
+                "draw. Print the fit or the witness, or give the norm `blocks` if it is a sum over them."
+            )
+        if (blocks := Blocks.of(result.model, own.z, own.names)) is None:
+            return own
+        return replace(
+            own,
+            z=blocks.duals,
+            coef=np.bincount(blocks.of_feature + 1, np.abs(own.coef))[1:].astype(float),
+            names=tuple(blocks.names),
+            support=blocks.holding(own.support),
+            outside=np.isin(range(blocks.duals.size), blocks.of_feature[own.outside]),
+            closest=blocks.holding(own.closest),
+            violators=blocks.holding(own.violators),
+            blocks=blocks,
+        )
 
     @classmethod
     def of(cls, result: Fit | Witness) -> "DualReading":
-        model, names, ones = result.model, result.feature_names, np.ones(result.coef.size)
+        model, names = result.model, result.feature_names
         if not model.is_convex:
             raise TypeError(
                 "BestSubset is not convex and has no dual vector. Try plot.path or plot.criteria."
             )
-        penalty = model.penalty(Units(ones, 1.0, lambda: (ones, NO_INDICES), 1.0, names))
+        penalty = model.plain_penalty(result.coef.size, names)
         if not penalty.level:
             raise ValueError("lam is 0, so there is no dual vector: z is divided by lam.")
         z = result.z if isinstance(result, Witness) else result.subgradient

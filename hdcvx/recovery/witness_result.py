@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,33 @@ CHOSEN = "A solver chose the multipliers where there was a choice; z and the mar
 DEPENDENT = "the support's columns are linearly dependent"
 
 
+class Blocks(NamedTuple):
+    """The blocks of a norm: each feature's (-1 if it is unpenalised), and their dual norms and names."""
+
+    of_feature: Indices
+    duals: Floats
+    names: list[str]
+
+    @classmethod
+    def of(cls, model: Model, z: Floats, names: Names) -> "Blocks | None":
+        """None if the norm has no blocks, or if their dual norms are only the entries of |z|."""
+        penalty = model.plain_penalty(z.size, names)
+        sizes = penalty.sizes(z * penalty.level * penalty.weights)
+        if (found := penalty.block_duals(sizes)) is None:
+            return None
+        blocks, duals = found
+        kept = np.flatnonzero(blocks >= 0)
+        if kept.size == duals.size and np.allclose(duals[blocks[kept]], sizes[kept]):
+            return None
+        groups = model.group_labels(z.size, names) or blocks.tolist()
+        return cls(blocks, duals, [str(groups[j]) for j in kept[np.unique(blocks[kept], True)[1]]])
+
+    def holding(self, features: Indices) -> Indices:
+        """The blocks that hold these features, from the largest dual norm down."""
+        blocks = np.setdiff1d(self.of_feature[features], -1)
+        return blocks[np.argsort(-self.duals[blocks], kind="stable")]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Witness(Displayed):
     """A primal-dual witness for one support. Truthy only when it is strict.
@@ -39,6 +66,7 @@ class Witness(Displayed):
             support. `"unknown"`: a tie within rounding, or dependent columns, which `hd.unique` decides.
         margin: 1 − max |z| outside the support, or 1 if nothing is outside. A bound at zero excuses one
             sign of z, and for SLOPE the maximum is the dual norm of the rank weights left over.
+            For groups it is the largest of their dual norms, and those also order `closest` and `violators`.
         rounding: By how much the exact margin may differ from `margin`.
         z: X'dual/(lam·w), after any ridge and constraints have taken their part, for all d features.
         incoherence_part: The part of z that comes through the support's columns. On the support it is z.
@@ -78,6 +106,16 @@ class Witness(Displayed):
     rigorous: bool = False
     notes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if blocks := self._blocks():
+            for name in ("closest", "violators"):
+                features = getattr(self, name)
+                order = np.argsort(-blocks.duals[blocks.of_feature[features]], kind="stable")
+                object.__setattr__(self, name, features[order])
+
+    def _blocks(self) -> Blocks | None:
+        return Blocks.of(self.model, self.z, self.feature_names) if self.closest.size else None
+
     def __bool__(self) -> bool:
         return bool(self.verdict)
 
@@ -112,5 +150,10 @@ class Witness(Displayed):
             )
         nearest = self._parts(self.closest[:_ROWS_SHOWN])
         rows = {"closest outside": nearest.pop("feature"), **nearest} if self.closest.size else None
+        if blocks := self._blocks():
+            if worst := [blocks.names[block] for block in blocks.holding(self.violators)]:
+                facts["violators"] = f"{len(worst)} group(s): {listing(worst)}"
+            near = blocks.holding(self.closest)[:_ROWS_SHOWN]
+            rows = {"closest group outside": [blocks.names[b] for b in near], "dual norm": blocks.duals[near]}
         title = f"{'Rigorous primal' if self.rigorous else 'Primal'}-dual witness for {self.model}"
         return Summary(title, facts, (self.statement, *self.notes), rows)
