@@ -19,6 +19,7 @@ from hdcvx.solvers.solution import Settings, Solution
 _LEVELS, _MIN_RATIO = 199, 1e-6  # long enough that one huge signal does not hide the others
 _PATIENCE = 500  # features: while many equal signals are still out, the criterion rises
 _EVEN = 2  # the ratio of scales within which columns have a like chance of being selected
+_LEAST_DRAWS, _DRAWS = 10, 200  # of noise, each at the cost of one pass over X
 
 
 def down_the_path(task: Task, settings: Settings) -> Iterator[Solution]:
@@ -61,17 +62,40 @@ def forced_in(task: Task, deadline: Deadline) -> Mask:
     return forced
 
 
-def count_favoured(task: Task, candidates: Mask, standardize: bool) -> int:
+def count_favoured(task: Task, candidates: Mask, standardize: bool, deadline: Deadline) -> int:
     """How many candidates share the noise's votes: a penalty favours large columns and small weights."""
     model, units = task.model, task.data.units
     if isinstance(model, BestSubset) and not model.ridge:
         return int(candidates.sum())
+    if candidates.any() and task.program.penalty.block_duals(np.ones(candidates.size)):
+        return _count_favoured_blocks(task, candidates, standardize, deadline)
     spreads = np.ones(candidates.size) if standardize else task.data.design.norms / units.factors
     weights = units.per_feature(getattr(model, "weights", None), 1.0, "weights")
     scales = spreads[candidates] / weights[candidates]
-    favoured = candidates.copy()
-    favoured[candidates] = _EVEN * scales >= scales.max(initial=0.0)
-    return task.program.penalty.count_blocks(favoured)
+    return int(np.count_nonzero(_EVEN * scales >= scales.max(initial=0.0)))
+
+
+def _count_favoured_blocks(task: Task, candidates: Mask, standardize: bool, deadline: Deadline) -> int:
+    """The bound rests on Σp², for each block's chance p of being among the q first to enter on noise.
+
+    That is q²/d for d even blocks. It is also the mean overlap of two draws, which gives the least d over q.
+    """
+    design, penalty, rng = task.data.design, task.program.penalty.at(1.0), np.random.default_rng(0)
+    scales, count = candidates * 1.0, penalty.count_blocks(candidates)
+    if standardize and not task.model.standardize:
+        scales[candidates] = task.data.units.factors[candidates] / design.norms[candidates]
+    leaders: list[Indices] = []
+    while len(leaders) < (_LEAST_DRAWS if deadline.expired else _DRAWS):
+        noise = design.correlate(design.rows.roots * rng.standard_normal(design.shape[0]))
+        duals = penalty.block_duals(penalty.sizes(noise * scales))[1]
+        leaders.append(np.argsort(-duals)[: math.isqrt(count)].copy())
+    ranks, pairs, least = np.array(leaders), math.comb(len(leaders), 2), count
+    for q in range(1, ranks.shape[1] + 1):
+        votes = np.bincount(ranks[:, :q].ravel())
+        # Less three standard errors, so that even blocks all count.
+        overlap = int(votes @ (votes - 1)) / (2 * pairs) - 3 * q / math.sqrt(count * pairs)
+        least = min(least, round(q**2 / max(overlap, EPS)))
+    return least
 
 
 def count_evident(task: Task, candidates: Mask, most: int, deadline: Deadline) -> int:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hdcvx.base.arrays import Floats, Indices
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import Displayed, Summary, Table
-from hdcvx.base.errors import warn
+from hdcvx.base.errors import NoMinimiserError, warn
 from hdcvx.data.frames import require_same_rows
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.fit import Fit
@@ -17,9 +18,9 @@ from hdcvx.fitting.task import Task, read_settings
 from hdcvx.models.model import Model
 from hdcvx.selection.condensed import Condenser
 from hdcvx.selection.grid import Grid, grid_for
-from hdcvx.selection.resampling import map_subsets
+from hdcvx.selection.resampling import map_subsets, require_minimiser, time_advice
 from hdcvx.selection.sample import Sample
-from hdcvx.selection.splits import Split, folds
+from hdcvx.selection.splits import Split, folds, require_two_classes
 from hdcvx.solvers.solution import Settings
 
 _TIE = 1e-9  # errors this close, in ratio, differ only by rounding
@@ -127,7 +128,7 @@ def cross_validate(
         X: The design.
         y: The response.
         cv: A number of shuffled folds, a fold number or label for each row, a scikit-learn splitter, or
-            (train, test) pairs of rows.
+            (train, test) pairs of rows. Shuffled folds are stratified if y has classes.
         groups: A label for each row. Shuffled folds keep a group together, and a splitter is passed them.
         lams: The levels. By default, as for `path`.
         ks: The sizes, for `BestSubset`. By default from 0 to 10.
@@ -151,12 +152,17 @@ def cross_validate(
     if other is not None:
         raise ValueError(f"give the levels of {type(model).__name__} as {grid.name}s=...")
     per_row = PerRow(sample_weight, sample_counts)
-    matrix, sample = Sample.read(X, model.encode(X, y, per_row)[0], per_row)
+    encoded, classes = model.encode(X, y, per_row)
+    matrix, sample = Sample.read(X, encoded, per_row)
     require_same_rows(X=X, y=y, **per_row.given, groups=groups, cv=cv)
-    splits = folds(cv, matrix, sample, groups, seed)
+    splits = folds(cv, matrix, sample, groups, seed, stratify=classes is not None)
     shares = np.array([sample.weight(test) for _, test in splits], dtype=float)
     shares /= shares.sum()
     task = Task.of(grid.any_level(model), X, y, per_row)
+    if classes is not None and model.fit_intercept:
+        require_two_classes(splits, sample)
+    if given is not None:  # the top of the default grid shows the same
+        require_minimiser(task, settings)
     # The fits on all rows, which are the answer, keep a fold's share of the time.
     whole, share = settings, len(splits) / (len(splits) + 1)
     settings, design = replace(whole, deadline=Deadline(share * whole.deadline.remaining)), task.data.design
@@ -188,7 +194,14 @@ def cross_validate(
         scores = _Scores(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
         turned = denser and scores.best == 0  # a grid of one level has two edges
         extending = turned or scores.means.min() < (1 - _FLAT) * least
-    return _result(task, grid, scores, shares, scores.levels.size - first.levels.size, whole)
+    result = _result(task, grid, scores, shares, scores.levels.size - first.levels.size, whole)
+    statuses = result.best.status, result.one_se.status
+    if result.unproved or set(statuses) != {"optimal"}:
+        warn(
+            f"{result.unproved} of {scores.proved.size} fits in the folds were not proved optimal, and the "
+            f"chosen fits have status {statuses[0]!r} and {statuses[1]!r}.{time_advice(task, settings)}"
+        )
+    return result
 
 
 class _Scores(NamedTuple):
@@ -238,7 +251,16 @@ def _score_fold(
     coefs, intercepts, statuses = grid.coefficients(task, levels, settings)
     intercepts = condensed.intercepts(coefs) if condensed else intercepts
     sizes, proved = np.diff(coefs.indptr), [status == "optimal" for status in statuses]
-    return np.array([errors(intercepts + sample.products(X, test, coefs)), sizes, proved]), all(proved)
+    eta = intercepts + sample.products(X, test, coefs)
+    try:
+        require_minimiser(task, replace(settings, needs_minimiser=True))
+    except NoMinimiserError as error:
+        # A row that contradicts the separation has an infinite deviance at every level, which would drown
+        # the other rows. The intercept alone predicts it, and favours no level.
+        rises = sample.products(X, np.r_[test, train], csr_array(error.proof[0][None]))[:, 0] + error.proof[1]
+        gains = rises[: test.size] * np.asarray(model.loss_function.escape(sample.y[test]))
+        eta[gains < -1e-6 * np.abs(rises).max()] = sample.null_intercept(model, train)
+    return np.array([errors(eta), sizes, proved]), all(proved)
 
 
 def _result(
@@ -249,12 +271,6 @@ def _result(
     spread = unit * np.sqrt(((scores.errors - errors[:, None]) / unit) ** 2 @ shares / max(n_folds - 1, 1))
     best, one_se = scores.best, scores.first_within(spread[scores.best])
     fits = grid.fits(task, scores.levels[sorted({one_se, best})], settings)
-    unproved = int(np.count_nonzero(scores.proved == 0))
-    if unproved or any(fit.status != "optimal" for fit in fits):
-        warn(
-            f"{unproved} of {scores.proved.size} fits in the folds were not proved optimal, and the chosen "
-            f"fits have status {fits[-1].status!r} and {fits[0].status!r}. A longer time_limit may help."
-        )
     return CrossValidation(
         parameter=grid.name,
         levels=scores.levels,
@@ -267,6 +283,6 @@ def _result(
         one_se_index=one_se,
         best=fits[-1],
         one_se=fits[0],
-        unproved=unproved,
+        unproved=int(np.count_nonzero(scores.proved == 0)),
         extended=extended,
     )

@@ -1,5 +1,6 @@
 """Running one fit on each of many subsets of the rows, within one time limit."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,11 +8,25 @@ from typing import Any
 from hdcvx.base.deadline import Deadline
 from hdcvx.base.parallel import parallel_map
 from hdcvx.fitting.task import Task
+from hdcvx.selection.levels import largest_lam
+from hdcvx.solvers.minimiser import may_lack_minimiser
 from hdcvx.solvers.solution import Settings
 
 _LEAST_ENTRIES_FOR_THREADS = 1_000_000
 
 Outcome = tuple[Any, bool]  # a result, and whether its fits were proved optimal
+
+
+def require_minimiser(task: Task, settings: Settings) -> None:
+    """Raise before any subset is fitted if all the rows have no minimiser. All positive levels agree."""
+    if may_lack_minimiser(task.program):
+        _ = largest_lam(task, settings) if task.program.penalty.level else task.solve(settings)
+
+
+def time_advice(task: Task, settings: Settings) -> str:
+    """A search has only its share of the limit, which can pass while the whole has not."""
+    is_rationed = not task.model.is_convex and math.isfinite(settings.deadline.remaining)
+    return " A longer time_limit may help." if settings.deadline.expired or is_rationed else ""
 
 
 def map_subsets(
@@ -25,6 +40,8 @@ def map_subsets(
 ) -> list[Outcome]:
     """`function(subset, settings, *shared)` for each subset. `task` is the model on all the rows."""
     n, d = task.data.design.shape
+    # A rare unpenalised feature can separate a subset by chance. The other coefficients still converge.
+    settings = replace(settings, needs_minimiser=False)
     # Threads start at once and share X, but run side by side only in kernels, as on large native fits.
     threads = settings.is_native and task.program.constraints is None and n * d >= _LEAST_ENTRIES_FOR_THREADS
     # A search finds its answer early and spends the rest on the proof, so none may starve the others.

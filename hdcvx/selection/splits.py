@@ -16,10 +16,10 @@ Split = tuple[Indices, Indices]
 _KINDS = "a number of folds, a fold label for each row, a scikit-learn splitter or (train, test) pairs"
 
 
-def folds(cv: Any, X: Any, sample: Sample, groups: Any, seed: Any) -> list[Split]:
+def folds(cv: Any, X: Any, sample: Sample, groups: Any, seed: Any, stratify: bool = False) -> list[Split]:
     """Training and test rows, from a number of folds, each row's fold, a splitter, or the pairs."""
     if isinstance(cv, Integral):
-        return _shuffled_folds(as_count(cv, "cv", least=2), sample, groups, seed)
+        return _shuffled_folds(as_count(cv, "cv", least=2), sample, groups, seed, stratify)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be {_KINDS}, not {cv!r}.")
     if hasattr(cv, "split"):
@@ -33,6 +33,16 @@ def folds(cv: Any, X: Any, sample: Sample, groups: Any, seed: Any) -> list[Split
     return [(_rows(train, sample, "training"), _rows(test, sample, "test")) for train, test in items]
 
 
+def require_two_classes(splits: list[Split], sample: Sample) -> None:
+    for number, (train, _) in enumerate(splits, 1):
+        if not np.ptp(sample.y[np.intersect1d(train, sample.counted)]):
+            raise ValueError(
+                f"the training rows of fold {number} of {len(splits)} have only one class of y. Give cv as "
+                "a number of folds, which are stratified, or use a stratified splitter. Each class needs "
+                "at least two rows, in different groups if there are groups."
+            )
+
+
 def _labelled_folds(labels: list[Any], sample: Sample) -> list[Split]:
     rows, fold_of, count = _groups(sample, np.array(labels, dtype=object), "cv")
     if count < 2:
@@ -44,15 +54,20 @@ def _leaving_out(rows: Indices, fold_of: Indices, count: int) -> list[Split]:
     return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(count)]
 
 
-def _shuffled_folds(count: int, sample: Sample, groups: Any, seed: Any) -> list[Split]:
+def _shuffled_folds(count: int, sample: Sample, groups: Any, seed: Any, stratify: bool) -> list[Split]:
     rows, group, total = _groups(sample, groups)
     if count > total:
         kind = "samples" if groups is None else "groups"
         raise ValueError(f"cv asks for {count} folds, but there are only {total} {kind}. Use fewer folds.")
     sizes, order = np.bincount(group), np.random.default_rng(seed).permutation(total)
     fold_of = np.empty(total, dtype=np.intp)
+    strata = np.zeros(total)
+    if stratify:  # mixed groups come between the pure ones, so that those with each class are consecutive
+        classes = np.unique(sample.y[rows], return_inverse=True)[1]
+        means = np.bincount(group, classes) / sizes
+        strata = np.floor(means) + np.ceil(means)
     # Dealing the groups from the largest down keeps the folds of similar size.
-    fold_of[order[np.argsort(-sizes[order], kind="stable")]] = np.arange(total) % count
+    fold_of[order[np.lexsort((-sizes[order], strata[order]))]] = np.arange(total) % count
     return _leaving_out(rows, fold_of[group], count)
 
 

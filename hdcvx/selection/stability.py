@@ -29,7 +29,7 @@ from hdcvx.selection.candidates import (
     redundant_among,
 )
 from hdcvx.selection.grid import grid_for, is_proved, support_of
-from hdcvx.selection.resampling import map_subsets
+from hdcvx.selection.resampling import map_subsets, require_minimiser, time_advice
 from hdcvx.selection.sample import Sample
 from hdcvx.selection.splits import halves
 from hdcvx.solvers.solution import Settings, Solution
@@ -60,9 +60,12 @@ class Stability(Displayed):
         mean_size: The mean number of candidates that a half selected.
         candidates: The number of features that vary and are not forced. If the penalty treats them unevenly,
             as it does columns in different units, only those within a factor of 2 of the most favoured.
+            For a penalty on groups, the number of evenly treated groups that would share noise's votes alike.
         pairs: The number of pairs of halves.
         unproved: How many of the halves' fits were not proved optimal.
         feature_names: The columns of X, if it was a frame.
+        stable_groups: The number of groups that hold a stable feature, or None if the penalty has no groups.
+            With groups, `q`, `mean_size`, `candidates` and the bounds count them and not features.
     """
 
     frequencies: Floats
@@ -78,6 +81,7 @@ class Stability(Displayed):
     pairs: int
     unproved: int
     feature_names: Names
+    stable_groups: int | None = None
 
     @property
     def selected_names(self) -> list[Any]:
@@ -97,12 +101,15 @@ class Stability(Displayed):
         top = top[np.argsort(-self.frequencies[top], kind="stable")[:6]]
         named = zip(labels(self.feature_names, top), self.frequencies[top], strict=True)
         sharper = "" if math.isnan(self.unimodal_bound) else f" ({self.unimodal_bound:.2g} if unimodal)"
+        unit, stable = "", str(self.selected.size)
+        if self.stable_groups is not None:
+            unit, stable = " group(s)", f"{self.stable_groups} group(s), with {stable} feature(s)"
         facts = {
-            "halves": f"{2 * self.pairs}, selecting {self.mean_size:.3g} on average",
-            "candidates": self.candidates,
-            "stable": f"{self.selected.size} at ≥ {self.threshold:g}: {listing(self.selected_names)}",
+            "halves": f"{2 * self.pairs}, selecting {self.mean_size:.3g}{unit} on average",
+            "candidates": f"{self.candidates}{unit}",
+            "stable": f"{stable} at ≥ {self.threshold:g}: {listing(self.selected_names)}",
             "most frequent": listing([f"{name} ({frequency:.2f})" for name, frequency in named]),
-            "expected false": f"at most {self.bound:.3g}{sharper}",
+            "expected false": f"at most {self.bound:.3g}{unit}{sharper}",
         }
         for name, features in (("redundant", self.redundant), ("forced", self.forced)):
             if features.size:
@@ -174,9 +181,10 @@ def stability(
     whole = replace(grid.any_level(model), standardize=False) if grid and by_size else model
     task = Task.of(whole, X, y, per_row)
     preparation = Deadline(settings.deadline.remaining / 4)
+    require_minimiser(task, replace(settings, deadline=preparation))
     forced = forced_in(task, preparation)
     competing = ~forced & (task.data.design.norms > 0)
-    candidates = count_favoured(task, competing, model.standardize or task.model.standardize)
+    candidates = count_favoured(task, competing, model.standardize or task.model.standardize, preparation)
     if by_size and q is None:
         most = max(sample.counted.size // 4, 1)  # half of a half's rows
         evident = count_evident(task, competing, most, preparation)
@@ -198,7 +206,9 @@ def stability(
     done = map_subsets(_select, rows, shared, task, settings, n_jobs, "halves")
     counts = np.bincount(np.concatenate([support for support, _ in done]), minlength=forced.size)
     if unproved := sum(not proved for _, proved in done):
-        warn(f"{unproved} of {len(rows)} halves were not proved optimal. A longer time_limit may help.")
+        pure = 0 if task.data.classes is None else sum(not np.ptp(sample.y[half]) for half in rows)
+        cause = f" {pure} have only one class of y." if pure else ""
+        warn(f"{unproved} of {len(rows)} halves were not proved optimal.{cause}{time_advice(task, settings)}")
 
     def blocks(features: Indices) -> int:
         return task.program.penalty.count_blocks((np.bincount(features, minlength=forced.size) > 0) & ~forced)
@@ -230,6 +240,7 @@ def stability(
         pairs=pairs,
         unproved=unproved,
         feature_names=sample.names,
+        stable_groups=blocks(selected) if blocks(np.flatnonzero(competing)) < competing.sum() else None,
     )
 
 
