@@ -36,7 +36,8 @@ class DenseDesign(ScaledDesign):
     def columns(self, features: Indices) -> Floats:
         out = np.empty((features.size, self.shape[0]))
         tile = self.shape[0] if self.X.flags.f_contiguous else 16
-        kernels.gather(self.X, features, self.shifts, self.offsets, self.factors, self.rows.roots, tile, out)
+        factors, roots = self.live_factors, self.rows.roots
+        kernels.gather(self.X, features, self.shifts, self.offsets, factors, roots, tile, out)
         return out.T
 
     def _correlate(self, residuals: Floats) -> Floats:

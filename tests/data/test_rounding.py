@@ -190,3 +190,10 @@ def test_a_row_in_small_units_is_an_equation(unit, dtype):
 def test_rigorous_mode_counts_every_row():
     X, y = fourier(), spike_samples(fourier())
     assert not hd.certify(hd.BasisPursuit(), X, y, np.isin(np.arange(256), SPIKES) * 1.0, rigorous=True)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "mapped", "dask"])
+def test_a_second_solution_takes_nothing_from_a_column_that_is_constant_up_to_rounding(kind):
+    X, y = np.array([[2.0**30, 0.0], [2.0**30 + 2.0**-19, 3.0]]), np.array([1.0, 0.0])
+    check = hd.unique(hd.Lasso(0.0), STORES[kind](X), y, [0, -1 / 3])
+    assert check.verdict == "fails" and check.evidence[1] == pytest.approx(-1 / 3, rel=1e-12)
