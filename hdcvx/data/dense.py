@@ -105,8 +105,7 @@ def moments_from_sums(
         first[:] = 0.0
     second -= first * first  # the shift is an entry of the column, so this cancels by at most a factor of n
     spreads = np.sqrt(second, out=second)
-    if rows.centred:
-        clear_rounding(spreads, shifts, rows.shares, table.epsilon, take)
+    clear_rounding(spreads, shifts if rows.centred else None, rows.shares, table.epsilon, take)
     return Moments(shifts, first, spreads, cross)
 
 

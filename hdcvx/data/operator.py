@@ -113,7 +113,8 @@ class OperatorDesign(ScaledDesign):
     def _without_rounding(self, spreads: Floats, means: Floats) -> Floats:
         """Centring after the product leaves even a constant column with a spread of rounding's size."""
         spreads = np.where(spreads > 64 * EPS * np.abs(means), spreads, 0.0)
-        clear_rounding(spreads, self.shifts + means, self.rows.shares, self._epsilon, self._take)
+        centres = self.shifts + means if self.rows.centred else None
+        clear_rounding(spreads, centres, self.rows.shares, self._epsilon, self._take)
         return spreads
 
     def centre(self, residual: Floats) -> Floats:

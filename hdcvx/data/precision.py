@@ -9,6 +9,7 @@ import numpy as np
 from hdcvx.base.arrays import EPS, Floats, Indices
 
 _BATCH_ENTRIES = 1 << 22
+_LARGEST_SINE = 1e-9  # of πk, for k up to a million
 
 
 @cache
@@ -35,18 +36,42 @@ def is_constant(values: np.ndarray, epsilon: Any) -> Any:
     return (low == high) | ((high - low <= 2 * tolerance(epsilon) * size) & ~exact)
 
 
+def is_zero(columns: np.ndarray, epsilon: Any) -> Any:
+    """Whether each column is what rounding leaves of 1 − 1 or of sin(πk). Small units give other digits."""
+    sizes = np.abs(columns, dtype=np.float64)
+    units = sizes / (np.where(epsilon, epsilon, EPS) / 2)  # the spacing just below 1
+    has_cancelled = ((np.abs(units - np.rint(units)) <= 1e-3 * units) & (units <= 32)).all(axis=0)
+    return has_cancelled | ((sizes.max(axis=0) < _LARGEST_SINE) & is_sine_of_pi(sizes, epsilon))
+
+
+def is_sine_of_pi(values: Floats, epsilon: Any) -> Any:
+    """In floats, the first zeros of a sine or a cosine come out as whole multiples of cos(π/2)."""
+    multiples = np.abs(np.divide.outer(values, [np.cos(np.pi / 2), np.cos(np.float32(np.pi / 2))]))
+    whole, limit = np.rint(multiples).clip(1, 16), np.expand_dims(tolerance(np.minimum(epsilon, 1e-7)), -1)
+    return (np.abs(multiples - whole) <= limit * whole).sum(axis=(0, -1)) > 1
+
+
 def clear_rounding(
-    spreads: Floats, means: np.ndarray, shares: Floats, epsilon: Any, take: Callable[[Indices], np.ndarray]
+    spreads: Floats,
+    means: np.ndarray | None,
+    shares: Floats,
+    epsilon: Any,
+    take: Callable[[Indices], np.ndarray],
 ) -> None:
-    """Zero the spreads of the columns that are constant up to rounding. Only likely ones are read again."""
-    limits = np.abs(means, dtype=np.float64)
-    limits *= 8 * tolerance(epsilon)  # with room for a spread that is an estimate
+    """Zero the spreads of the columns that are zero up to rounding, or with `means` constant.
+
+    Only likely ones are read again.
+    """
+    room = 8 * tolerance(epsilon)  # for a spread that is an estimate
+    limits = (room + _LARGEST_SINE) * min(spreads[spreads.argmax()], 1.0)
+    if means is not None:
+        limits = np.abs(means, dtype=np.float64) * room + limits
     suspects = (spreads < limits).nonzero()[0]
     suspects, width = suspects[spreads[suspects] > 0], max(_BATCH_ENTRIES // shares.size, 1)
     for start in range(0, suspects.size, width):
         batch = suspects[start : start + width]
-        own = np.broadcast_to(epsilon, spreads.shape)[batch]
-        spreads[batch[is_constant(take(batch)[shares > 0], own)]] = 0.0
+        own, columns = np.broadcast_to(epsilon, spreads.shape)[batch], take(batch)[shares > 0]
+        spreads[batch[is_zero(columns, own) | (means is not None and is_constant(columns, own))]] = 0.0
 
 
 def is_short(values: Any, epsilon: float) -> Any:

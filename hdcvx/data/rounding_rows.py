@@ -8,7 +8,7 @@ import numpy as np
 from hdcvx.base.arrays import EPS, NO_INDICES, Floats, Indices
 from hdcvx.data.frames import Table
 from hdcvx.data.inputs import as_vector, is_operator, is_sparse
-from hdcvx.data.precision import is_short, tolerance
+from hdcvx.data.precision import is_short, is_sine_of_pi, tolerance
 
 _DISPROPORTION = 1e3
 
@@ -44,20 +44,13 @@ def rounding_rows(
     def is_rounding(i: int) -> bool:
         row = _row(X.values, i) if norms[i] else np.zeros(columns.size)
         if not unexplained[i]:
-            return _is_sine_of_pi(row, epsilon) or _is_sine_of_pi(row / amplitude, epsilon)
+            return bool(is_sine_of_pi(row, epsilon) or is_sine_of_pi(row / amplitude, epsilon))
         if is_y_exact and is_short(row, epsilon).all():
             return False  # whole numbers in some unit, which nothing has rounded
         # A row is small too where it only has entries in the columns whose units are small.
         return bool(4 * np.count_nonzero(np.abs(row) > x_limit * columns) <= np.count_nonzero(row))
 
     return np.array(list(filter(is_rounding, np.flatnonzero(small).tolist())), dtype=np.intp)
-
-
-def _is_sine_of_pi(row: Floats, epsilon: float) -> bool:
-    """In floats, the first zeros of a sine or a cosine come out as whole multiples of cos(π/2)."""
-    multiples = np.abs(row / np.array([[np.cos(np.pi / 2)], [np.cos(np.float32(np.pi / 2))]]))
-    whole = np.rint(multiples).clip(1, 16)
-    return int((np.abs(multiples - whole) <= tolerance(min(epsilon, 1e-7)) * whole).sum()) > 1
 
 
 def _rounding_limit(epsilon: float, shape: tuple[int, int]) -> float:

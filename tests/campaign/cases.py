@@ -175,7 +175,10 @@ def make_case(seed):
         case.storage = "C"
     # The manual says that a column of fractions counts as constant if it varies only in its last digits.
     is_flat = (np.ptp(rows, axis=0) <= 73 * 2.0**-52 * np.abs(rows).max(axis=0)) & (rows % 1).any(axis=0)
-    if fit_intercept and (rounding := (case.X - rows[0]) * is_flat).any():
+    # And as zero if it is a few multiples of the spacing at 1, beside a far larger one.
+    multiples, sizes = np.abs(rows) * 2.0**53, spreads if fit_intercept else np.sqrt((rows**2).mean(axis=0))
+    is_zero = ((multiples % 1 == 0) & (multiples <= 32)).all(axis=0) & (sizes < 1e-9 * min(sizes.max(), 1))
+    if (rounding := np.where(is_zero, case.X, (case.X - rows[0]) * is_flat * fit_intercept)).any():
         case.X, case.rounding = case.X - rounding, rounding
     return case
 

@@ -127,7 +127,8 @@ def test_rigorous_mode_still_speaks_of_the_floats_as_given():
     X, y = regression(80, 3, k=3)
     X = np.c_[X, total(80)]
     fit = hd.solve(MODEL, X, y)
-    magnified = hd.solve(MODEL, X - [0, 0, 0, 1], y)  # exactly the same problem, in which rounding counts
+    # Exactly the same problem, in which rounding counts.
+    magnified = hd.solve(MODEL, (X - [0, 0, 0, 1]) * [1, 1, 1, 2.0**50], y)
     proof = hd.certify(MODEL, X, y, fit.coef, rigorous=True)
     assert proof.lower_bound <= magnified.objective < fit.objective and not proof
     assert not hd.witness(MODEL, X, y, fit.support, rigorous=True)
@@ -197,3 +198,16 @@ def test_a_second_solution_takes_nothing_from_a_column_that_is_constant_up_to_ro
     X, y = np.array([[2.0**30, 0.0], [2.0**30 + 2.0**-19, 3.0]]), np.array([1.0, 0.0])
     check = hd.unique(hd.Lasso(0.0), STORES[kind](X), y, [0, -1 / 3])
     assert check.verdict == "fails" and check.evidence[1] == pytest.approx(-1 / 3, rel=1e-12)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "mapped", "dask", "pandas"])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_column_that_is_zero_up_to_rounding(kind, dtype, fit_intercept):
+    X, y = regression(80, 3, k=3)
+    noise = [1 - total(80, dtype), np.log(total(80, dtype)), np.sin(np.pi * np.arange(80))]
+    model = hd.Lasso(0.001, standardize=True, fit_intercept=fit_intercept)
+    fit = hd.solve(model, STORES[kind](np.column_stack([X, *noise]).astype(dtype)), y)
+    assert fit.support.tolist() == [0, 1, 2]
+    small = (X * [1, 1e-16, 1e-7]).astype(dtype)
+    assert hd.solve(model, STORES[kind](small), y).support.tolist() == [0, 1, 2]
