@@ -152,7 +152,7 @@ def run(
     )
     settings = {**usual, **(defaults or {}), **(options or {})}
     for nested in ("highs_options", "scip_params"):  # CVXPY refuses an option that is both nested and not
-        settings |= settings.pop(nested, {})
+        settings |= settings.pop(nested, None) or {}
     verbose = bool(settings.pop("verbose", False))
     with LOCK, np.errstate(all="ignore"):
         started = time.perf_counter()

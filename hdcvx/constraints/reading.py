@@ -71,6 +71,23 @@ def _inverse_limit(constraint: Any) -> Floats | float:
     return 0.0
 
 
+def _as_linear(constraint: Any) -> Any:
+    """abs(affine) <= limit, or the same with norm_inf, as two-sided rows, which the native solvers take."""
+    import cvxpy as cp
+
+    if not isinstance(constraint, cp.constraints.Inequality):
+        return constraint
+    left, limit = constraint.args
+    if not (
+        isinstance(left, cp.abs | cp.norm_inf) and limit.is_constant() and left.shape == constraint.shape
+    ):
+        return constraint
+    inner = left.args[0]
+    if inner.ndim > 1 or not (inner.is_affine() and inner.is_real()) or left.shape not in ((), inner.shape):
+        return constraint
+    return cp.hstack([inner, -inner]) <= np.tile(np.broadcast_to(limit.value, inner.shape), 2)
+
+
 class Reading:
     """The user's constraints, compiled once. θ is `factors` times the solvers' x.
 
@@ -85,7 +102,8 @@ class Reading:
         self._factors, d = factors, factors.size
         with LOCK, np.errstate(all="ignore"):
             self._coef = cp.Variable(d, name="theta")
-            self._constraints = function(self._coef)
+            self._given = function(self._coef)
+            self._constraints = list(map(_as_linear, self._given))
             # The objective and the last row say nothing, and keep θ and the matrix from being empty.
             problem = cp.Problem(cp.Minimize(cp.sum(self._coef)), [*self._constraints, cp.Constant(0) <= 1])
             try:
@@ -118,7 +136,11 @@ class Reading:
 
     def multipliers(self, z: Floats) -> tuple[Any, ...]:
         """One for each of the user's constraints, as CVXPY's `dual_value` would give it."""
-        return self._by_constraint(z @ self._row_map)
+        found = zip(self._given, self._constraints, self._by_constraint(z @ self._row_map), strict=True)
+        return tuple(
+            value if one is given else np.reshape(value, (-1, *given.shape)).sum(axis=0)
+            for given, one, value in found
+        )
 
     def _by_constraint(self, by_row: Floats) -> tuple[Any, ...]:
         solved = {"status_val": 1, "solve_time": 0.0, "setup_time": 0.0, "iter": 0, "pobj": 0.0}

@@ -22,6 +22,8 @@ def folds(cv: Any, X: Any, sample: Sample, groups: Any, seed: Any, stratify: boo
         return _shuffled_folds(as_count(cv, "cv", least=2), sample, groups, seed, stratify)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be {_KINDS}, not {cv!r}.")
+    if np.ma.is_masked(cv):
+        raise ValueError("cv has missing labels. Give each row a fold.")
     if hasattr(cv, "split"):
         cv = cv.split(X, sample.y, groups)
     if not (items := list(np.asarray(cv) if hasattr(cv, "__array__") else cv)):

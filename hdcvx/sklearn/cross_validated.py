@@ -39,7 +39,7 @@ class CrossValidated(Adapter):
             self._model(),
             X,
             target,
-            cv=check_cv(self.cv),
+            cv=check_cv(self.cv) if self.cv is None or isinstance(self.cv, Integral) else self.cv,
             groups=groups,
             min_ratio=as_share(self.eps, "eps"),
             extend=False,

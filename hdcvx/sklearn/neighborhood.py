@@ -26,6 +26,7 @@ class NeighborhoodSelection(BaseEstimator):
     _: KW_ONLY
     rule: str = "and"
     transformation: str | None = "auto"
+    fdr: float = 0.1
     tol: float = 1e-8
     n_jobs: int | None = None
     random_state: Any = 0
@@ -41,6 +42,7 @@ class NeighborhoodSelection(BaseEstimator):
             self.alpha,
             rule=self.rule,
             transform=self.transformation,
+            fdr=self.fdr,
             tol=self.tol,
             n_jobs=self.n_jobs,
             seed=self.random_state,

@@ -25,7 +25,7 @@ _MOST_SEEDS = 200  # the constraints may leave far fewer non-zeros
 _NO_EFFECT = "The constraints make the penalty constant, so lam has no effect on the coefficients."
 _NOT_NATIVE = (
     "solver 'native' cannot take this program. It takes a loss with a curvature, a norm with faces, and as "
-    "constraints bounds, up to 100 other linear equalities and inequalities, and one ℓ2 ball or ellipsoid. "
+    "constraints bounds, up to 100 other linear equalities and inequalities, and one l2 ball or ellipsoid. "
     "Use solver='auto'."
 )
 

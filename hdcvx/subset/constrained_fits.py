@@ -52,6 +52,12 @@ def can_enumerate(program: SubsetProgram, deadline: Deadline) -> bool:
     return _subset_count(program) <= max(_FEW_SUBSETS, _FITS_PER_SECOND * min(deadline.remaining, 600.0))
 
 
+def before_enumeration(program: SubsetProgram, deadline: Deadline) -> Deadline:
+    """The deadline less the time to fit every subset at a slow pace, if there is that much."""
+    seconds = 2.5 * min(_subset_count(program), 1 << 60) / _FITS_PER_SECOND
+    return deadline.delayed(-seconds) if seconds < 0.8 * deadline.remaining else deadline
+
+
 def try_every_subset(program: SubsetProgram, settings: Settings) -> tuple[PrimalDual, float] | None:
     """The best fit and a bound on all, if there is time to fit every subset.
 

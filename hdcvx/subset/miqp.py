@@ -21,6 +21,7 @@ from hdcvx.subset import incumbents
 from hdcvx.subset.big_m import valid_big_m
 from hdcvx.subset.cardinality import Cardinality, SubsetProgram
 from hdcvx.subset.constrained_fits import (
+    before_enumeration,
     can_enumerate,
     feasible_subset,
     fit_on,
@@ -71,8 +72,9 @@ def solve_miqp(program: SubsetProgram, problem: Problem, settings: Settings) -> 
     report = None
     if solver and not (settings.solver == "auto" and _closes(best, lower, settings.tol)):
         is_blind = has_faint_direction(problem, program.penalty.places, settings.deadline)
+        deadline = before_enumeration(program, settings.deadline) if may_enumerate else settings.deadline
         best, solver_bound, report = _solve_and_refit(
-            program, problem, best, replace(settings, solver=solver)
+            program, problem, best, replace(settings, solver=solver, deadline=deadline)
         )
         if is_blind:
             notes += (f"Some columns are too nearly dependent for {solver}, so its bound is not used.",)

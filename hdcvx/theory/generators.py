@@ -76,8 +76,8 @@ def incoherent_design(n: int, d: int, k: int, *, seed: Any = 0) -> Floats:
     has_signs = n.bit_count() == 1 and n >= 1024 * k**2
     if d > 2 * n or not (has_signs or n > 2048 * k**2):
         raise ValueError(
-            f"n = {n} is too small for INC({k}) with d = {d}. Take n ≥ d, or n ≥ d/2 together with "
-            f"n > {2048 * k**2} or a power of two n ≥ {1024 * k**2}."
+            f"n = {n} is too small for INC({k}) with d = {d}. Take n >= d, or n >= d/2 together with "
+            f"n > {2048 * k**2} or a power of two n >= {1024 * k**2}."
         )
     chosen = rng.choice(n, d - n, replace=False)
     waves = hadamard(n, dtype=np.int8)[:, chosen] if has_signs else _hartley(np.arange(n), chosen, n)

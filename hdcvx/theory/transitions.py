@@ -23,7 +23,7 @@ def lasso_sample_size(d: int, k: int, *, sigma: float = 0.0, lam: float | None =
     if k == d:
         raise ValueError(f"k must be below d, but both are {d}.")
     if sigma and lam is None:
-        raise TypeError("lam is needed when sigma is positive: noise raises n by 1 + σ²/(k·lam²).")
+        raise TypeError("lam is needed when sigma is positive: noise raises n by 1 + sigma^2/(k*lam^2).")
     ratio = 0.0 if lam is None else sigma / as_number(lam, "lam", positive=True)
     return 2 * k * math.log(d - k) * (1 + ratio**2 / k)
 

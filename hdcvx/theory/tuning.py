@@ -117,7 +117,7 @@ def recovery_rule(
     """
     sigma, delta = as_number(sigma, "sigma", positive=True), as_share(delta, "delta")
     if (support is None) == (alpha is None):
-        raise TypeError("Pass either support (to compute α) or alpha (to assume it), not both.")
+        raise TypeError("Pass either support (to compute alpha) or alpha (to assume it), not both.")
     design = Extent.of(X, fit_intercept, standardize)
     outside = design.d
     if support is not None:

@@ -117,3 +117,28 @@ def test_nested_options_override_ours():
 def test_a_bad_option_is_a_value_error(solver, options):
     with pytest.raises(ValueError, match=f"solver_options were refused by {solver}"):
         hd.solve(hd.Lasso(0.3), *regression(), solver=solver, solver_options=options)
+
+
+@pytest.mark.parametrize(
+    "box", [lambda t: cp.abs(t) <= np.linspace(0.1, 0.3, 8), lambda t: cp.norm(2 * t, "inf") <= 0.4]
+)
+def test_a_box_written_with_magnitudes_is_native_and_keeps_its_multipliers(box):
+    X, y = regression(30, 8)
+    model = hd.Slope(0.01, constraints=lambda t: [box(t), cp.abs(t[0] - t[1]) <= 0.01])
+    fit, program = hd.solve(model, X, y, solver="native"), hd.to_cvxpy(model, X, y)
+    assert fit.objective == pytest.approx(program.problem.solve("CLARABEL"), rel=1e-6)
+    for position, found in enumerate(fit.multipliers):
+        expected = program.constraints[f"constraint_{position}"].dual_value
+        assert np.shape(found) == np.shape(expected) and found == pytest.approx(expected, abs=1e-3)
+    assert np.any(fit.multipliers[0])
+
+
+def test_best_subset_keeps_time_to_fit_every_subset(monkeypatch):
+    def stalled(program, problem, best, settings):
+        given.append(settings.deadline.remaining)
+        return best, 0.0, None
+
+    given, (X, y) = [], regression(30, 11)
+    monkeypatch.setattr("hdcvx.subset.miqp._solve_and_refit", stalled)
+    fit = hd.solve(hd.BestSubset(3, constraints=lambda t: [cp.sum(t) == 1]), X, y, time_limit=100)
+    assert fit.status == "optimal" and given[0] < 96

@@ -212,3 +212,12 @@ def test_lasso_cv_counts_uneven_folds_equally_as_scikit_learn_does():
     mine = ours.LassoCV(cv=folds).fit(X, y)
     assert mine.alpha_ == pytest.approx(linear_model.LassoCV(cv=folds, **EXACT).fit(X, y).alpha_)
     assert mine.alpha_ > mine.alphas_[mine.cross_validation_.best_index]
+
+
+def test_fold_labels_and_the_graphs_false_discovery_rate_reach_the_core():
+    X, y = regression(60, 20)
+    assert ours.LassoCV(cv=np.arange(60) % 4, alphas=5).fit(X, y).mse_path_.shape == (5, 4)
+    with pytest.raises(ValueError, match="cv has missing labels"):
+        ours.LassoCV(cv=np.ma.masked_equal(np.arange(60) % 4, 3)).fit(X, y)
+    with pytest.raises(ValueError, match="fdr"):
+        ours.NeighborhoodSelection(fdr=-1).fit(X)

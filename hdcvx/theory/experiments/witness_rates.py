@@ -88,7 +88,7 @@ def witness_experiment(
     ks = np.ceil(np.sqrt(ds) / 2).astype(np.intp) if ks is None else as_counts(ks, "ks")
     if ks.size != ds.size or (ks > ds - 2).any():
         raise ValueError(
-            f"ks must hold one sparsity of at most d − 2 for each of {ds.tolist()}, not {ks.tolist()}."
+            f"ks must hold one sparsity of at most d - 2 for each of {ds.tolist()}, not {ks.tolist()}."
         )
     if not aims.size or aims.min() <= 0:
         raise ValueError(f"rescaled must hold positive numbers, but is {aims.tolist()}.")
