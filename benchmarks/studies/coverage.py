@@ -76,6 +76,15 @@ def noisy_group(rng: np.random.Generator, n: int, d: int) -> Draw:
     return infer(X, rng.standard_normal(n) * (1 + 2 * X[:, 0])), []
 
 
+def skewed_group(carriers: int, rng: np.random.Generator, n: int, d: int, alone: bool = False) -> Draw:
+    """The carriers' noise is log-normal and four times the others', which is normal if they are `alone`."""
+    X, noise = np.c_[np.arange(n) < carriers, rng.standard_normal((n, d - 1))], rng.lognormal(size=n)
+    noise -= np.exp(0.5)
+    if alone:
+        noise[carriers:] = rng.normal(0, 2.16, n - carriers)
+    return infer(X, noise * (1 + 3 * X[:, 0])), []
+
+
 def growing_noise(rng: np.random.Generator, n: int, d: int) -> Draw:
     X = rng.standard_normal((n, d))
     return infer(X, X[:, 1] + rng.standard_normal(n) * X[:, 0]), [1]
@@ -91,6 +100,13 @@ def clustered(rng: np.random.Generator, n: int, d: int) -> Draw:
     X = rng.standard_normal((n, d))
     X[:, ::2] = X[groups, ::2] + 0.3 * rng.standard_normal(X[:, ::2].shape)
     return infer(X, X[:, 1] + rng.standard_normal(20)[groups] + rng.standard_normal(n), groups=groups), [1]
+
+
+def dominant_group(carriers: int, rng: np.random.Generator, n: int, d: int, shared: float = 1.0) -> Draw:
+    """Forty groups of 5 follow one with all the other rows. The first few groups carry a dummy."""
+    groups = np.r_[np.zeros(n - 200, int), 1 + np.arange(200) // 5]
+    X = np.c_[groups < carriers, rng.standard_normal((n, d - 1))]
+    return infer(X, rng.normal(0, shared, 41)[groups] + rng.standard_normal(n), groups=groups), []
 
 
 def surveyed(rng: np.random.Generator, n: int, d: int) -> Draw:
@@ -134,9 +150,13 @@ NULLS: dict[str, tuple[Callable[..., Draw], list[tuple[int, int]]]] = {
     "Features in 2% of rows, log-normal y": (rare_skewed, [(300, 100), (300, 400)]),
     "Rare counts, overdispersed count y": (rare_counts, [TALL, WIDE]),
     "20 rows with three times the noise": (noisy_group, [TALL, (200, 140), WIDE]),
+    "15 rows with four times the log-normal noise": (partial(skewed_group, 15), [(300, 10)]),
+    "30 rows with four times the log-normal noise": (partial(skewed_group, 30), [(300, 10)]),
+    "15 such rows, and normal noise in the others": (partial(skewed_group, 15, alone=True), [(300, 10)]),
     "Noise proportional to a feature": (growing_noise, [TALL, WIDE]),
     "t₂ features in mixed units, t₂ noise": (heavy_tails, [TALL, WIDE]),
     "20 correlated groups, given as `groups`": (clustered, [(200, 10), TALL, WIDE]),
+    "A dummy for one group of 1,000 rows, beside 40 of 5": (partial(dominant_group, 1), [(1200, 2)]),
     "Log-normal survey weights": (surveyed, [TALL, WIDE]),
     "Beside a pair with correlation 0.95 and opposite effects": (opposite_pair, [(100, 200)]),
     "Beside start and end timestamps": (timestamps, [TALL, WIDE]),
@@ -172,7 +192,7 @@ def main() -> None:
     print_row(["Setting", "n × d", "First", "Average", "Any false"])
     print_row(["---"] * 5)
     for name, (draw, shapes) in NULLS.items():
-        for n, d in shapes if "HDCVX_DATA" in os.environ or not isinstance(draw, partial) else ():
+        for n, d in shapes if "HDCVX_DATA" in os.environ or "combo" not in name else ():
             print_row([name, f"{n} × {d}"], null_study(draw, n, d, draws))
 
 

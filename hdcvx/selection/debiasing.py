@@ -42,7 +42,7 @@ class Inference(Displayed):
         standard_errors: Their standard errors: the pooled or the robust one, whichever widens the interval.
         degrees_of_freedom: Of each feature's t distribution. Few mean that few rows or groups carry it.
         lower: The lower end of each interval. Intervals hold one at a time, without a correction.
-        upper: The upper end.
+        upper: The upper end. With skewed noise, the two may be at different distances from the estimate.
         p_values: Two-sided, for a coefficient of zero: the larger of the pooled and the robust test's.
         adjusted_p_values: The same after `correction`, over `hypotheses` features.
         significant: The positions in X of the features whose adjusted p-value is at most 1 − level.
@@ -178,8 +178,15 @@ def debias(
     if timed_out := bool(missing and settings.deadline.expired):
         warn(f"time_limit left {missing} of {tested.size} features without an interval.")
     centres, hypotheses = np.nan_to_num(estimates), tested.size if prespecified else d
-    p_values = 2 * stdtr(found.freedom, -np.abs(centres) / np.where(errors > 0, errors, np.inf)).max(axis=0)
-    widths = stdtrit(found.freedom, (1 + level) / 2) * errors
+    # Skewness s moves the robust statistic's quantile from t to t + s·t²/3 (Cornish and Fisher), on the
+    # side away from the long tail. The other side is not shortened.
+    bends = np.maximum(np.multiply.outer([-1, 1], found.skewness), 0) / 3
+    ratios = np.abs(centres) / np.where(errors > 0, errors, np.inf)
+    ratios[1] /= 0.5 + np.sqrt(0.25 + np.where(centres > 0, bends[0], bends[1]) * ratios[1])
+    p_values = 2 * stdtr(found.freedom, -ratios).max(axis=0)
+    quantiles = stdtrit(found.freedom, (1 + level) / 2)
+    widths = quantiles * errors
+    below, above = np.maximum(widths[0], widths[1] * (1 + bends * quantiles[1]))
     wider = widths.argmax(axis=0), np.arange(tested.size)
     corrected = adjusted(p_values, correction, hypotheses)
     return Inference(
@@ -188,8 +195,8 @@ def debias(
         estimates=estimates,
         standard_errors=errors[wider],
         degrees_of_freedom=found.freedom[wider],
-        lower=centres - widths[wider],
-        upper=centres + widths[wider],
+        lower=centres - below,
+        upper=centres + above,
         p_values=p_values,
         adjusted_p_values=corrected,
         significant=tested[corrected <= 1 - level],
@@ -222,7 +229,7 @@ class _Estimates:
     def __init__(
         self, task: Task, tested: Indices, sampling: Sampling, settings: Settings, n_jobs: int | None
     ) -> None:
-        self.values = np.full(tested.size, np.nan)
+        self.values, self.skewness = np.full(tested.size, np.nan), np.zeros(tested.size)
         self.errors, self.freedom = np.full((2, 2, tested.size), np.inf)  # a row for each of two tests
         self.sigma, self.least_squares = sampling.sigma or math.nan, False
         equalities, waiting = Equalities(task), np.ones(task.data.design.shape[1], dtype=bool)
@@ -251,3 +258,4 @@ class _Estimates:
                     break
                 self.values[places[rows]] = origin[tested[places[rows]]] + target @ scores
                 self.errors[:, places[rows]], self.freedom[:, places[rows]] = route.noise.errors(scores)
+                self.skewness[places[rows]] = route.noise.skewness(scores)

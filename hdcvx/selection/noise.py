@@ -124,13 +124,32 @@ class Noise:
         self._directions, leverages = _directions_by_group(sampling.members, basis)
         self._inflation = 1 / np.where(1 - leverages > _FITTED, 1 - leverages, np.inf) - 1
         self._left_out = residual + self._directions.T @ (self._inflation * (self._directions @ residual))
-        # The covariance of two observations in one group, from the products of their residuals.
-        roots, shares, copies = sampling.rows.roots, sampling.rows.shares, sampling.copies
-        products = sampling.sum_of_squares(residual * roots) - (shares / copies) @ residual**2
-        pairs = sampling.shares @ sampling.shares - shares @ (shares / copies)
-        self._shared = float(np.clip(products / pairs, 0, self.sigma**2)) if pairs > EXACT else 0.0
-        self._pooled = self._by_weight(residual**2 / copies * sampling.size / self._freedom)
-        self._pooled *= 1 - self._shared / self.sigma**2
+        self._shared, own, doubt = self._components(basis)
+        self._most_shared = self._shared + 2 * doubt
+        self._pooled = self._by_weight(residual**2 / sampling.copies * sampling.size / self._freedom)
+        self._pooled *= own / self._variance
+
+    def _components(self, basis: Floats) -> tuple[float, float, float]:
+        """The variance that a group shares, a row's own, and the standard error of the first.
+
+        They match two sums of squares to their expectations after the fit: the residuals', and that of the
+        groups' mean residuals. Means count about evenly, since the fit absorbs that of a dominant group.
+        """
+        sampling, rows = self._sampling, self._sampling.rows
+        shares = np.where(sampling.shares > 0, sampling.shares, np.inf)
+        weights = (sampling.shares - sampling.members @ (rows.shares**2 / sampling.copies) / shares) / shares
+        totals = sampling.members @ (basis * rows.roots[:, None])
+        left = sampling.shares - (totals**2).sum(axis=1)
+        # What a unit of each variance adds to the expected square of each group's mean residual.
+        by_own, spilt = left / shares**2, ((totals @ (totals.T @ totals)) * totals).sum(axis=1)
+        by_shared = (sampling.shares * (2 * left - sampling.shares) + spilt) / shares**2
+        means, taken = sampling.members @ (self._residual * rows.roots) / shares, left.sum() / self._freedom
+        slope = weights @ (by_shared - taken * by_own)
+        if slope < _FITTED:  # the groups are single rows, or the fit absorbs every mean
+            return 0.0, self._variance, self.sigma**2 * (weights.max() > _FITTED)
+        shared = max(weights @ (means**2 - self._variance * by_own) / slope, 0.0)
+        own = max(self._variance - taken * shared, _FITTED * self._variance)
+        return shared, own, 2**0.5 * norm(weights * (own * by_own + shared * by_shared)) / slope
 
     def _by_weight(self, squares: Floats) -> Floats:
         """Each weighted row's variance: constant for inverse variances, and as the weight for a survey's."""
@@ -153,10 +172,11 @@ class Noise:
         else:
             jackknife = sampling.sum_of_squares(scores * self._left_out[:, None])
             jackknife -= self._variance * (self._inflation @ (self._directions @ scores) ** 2)
-            shared = self._shared * (sampling.members @ (scores * sampling.rows.roots[:, None])) ** 2
-            parts = shared + sampling.members @ (squares * self._pooled[:, None])
-            pooled += shared.sum(axis=0)
-            concentration = ((parts / pooled) ** 2).sum(axis=0)
+            totals = (sampling.members @ (scores * sampling.rows.roots[:, None])) ** 2
+            pooled += self._shared * totals.sum(axis=0)
+            # A covariance too small to detect in small groups can still make a large one the only carrier.
+            parts = self._most_shared * totals + sampling.members @ (squares * self._pooled[:, None])
+            concentration = ((parts / parts.sum(axis=0)) ** 2).sum(axis=0)
         # With k equal carriers the concentration is 1/k, and there are k − 1 degrees of freedom.
         concentration = np.minimum(concentration, 0.5)
         inverse = 1 / self._freedom + (concentration - 1 / sampling.size) / (1 - concentration)
@@ -164,6 +184,22 @@ class Noise:
         variances = np.stack([pooled, np.maximum(jackknife, pooled / 2)])
         freedom = np.full(pooled.size, min(self._freedom, sampling.units - 1)), np.maximum(1 / inverse, 1.0)
         return variances**0.5, np.stack(freedom)
+
+    def skewness(self, scores: Floats) -> Floats:
+        """That of each column's product with y, between −1 and 1.
+
+        A few carriers mislead just when they miss the noise's long tail, and then understate its
+        skewness too. So theirs is doubled, and that of all rows is used if it is larger.
+        """
+        if not self._sampling.robust:
+            return np.zeros(scores.shape[1])
+        roots, squares = self._sampling.copies**0.5, scores**2
+        sizes, standard = squares.sum(axis=0), self._residual / roots / norm(self._residual)
+        overall = roots**2 @ standard**3 * self._sampling.size**0.5
+        second, third = np.stack([standard**2, standard**3]) @ squares / sizes
+        carriers = 2 * third / np.maximum(second, EXACT**2) ** 1.5
+        noise = np.where(np.abs(carriers) > abs(overall), carriers, overall)
+        return np.clip(noise * ((1 / roots) @ (squares * scores)) / sizes**1.5, -1, 1)
 
 
 def _directions_by_group(members: Any, basis: Floats) -> tuple[Any, Floats]:

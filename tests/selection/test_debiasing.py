@@ -1,3 +1,5 @@
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -248,6 +250,31 @@ def test_the_robust_error_is_the_jackknifes_less_its_bias(size):
     bias = np.linalg.lstsq(B, response)[1][0] / 76 * ((changes**2).sum() - score @ score)
     result = debiased(A, response, groups=groups if size > 1 else None)
     assert result.standard_errors[0] ** 2 == pytest.approx(((changes @ response) ** 2).sum() - bias)
+
+
+@pytest.mark.parametrize(("carriers", "shared"), [(1, 1.0), (2, 1.0), (1, 0.2)])
+def test_a_dominant_group_gives_no_false_findings(carriers, shared):
+    assert study.null_study(partial(study.dominant_group, carriers, shared=shared), 1200, 2, 60)[0] <= 0.05
+
+
+def test_the_error_of_a_dominant_group_holds_the_variance_it_shares():
+    found, _ = study.dominant_group(1, np.random.default_rng(0), 1200, 2, shared=3.0)
+    assert found.standard_errors[0] == pytest.approx(3, rel=0.3) and found.degrees_of_freedom[0] < 1.1
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_skewed_noise_in_a_few_rows(alone):
+    assert study.null_study(partial(study.skewed_group, 15, alone=alone), 300, 3, 800)[0] <= 0.11
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_skewed_intervals_lean_to_the_long_tail_and_agree_with_p_values(sign):
+    A, rng = 1.0 * (np.arange(300) < 15)[:, None], np.random.default_rng(0)
+    response = sign * (rng.lognormal(size=300) * (1 + 3 * A[:, 0]) - 12 * A[:, 0])
+    result = debiased(A, response)
+    assert sign * (result.upper + result.lower - 2 * result.estimates)[0] > 0.1
+    edge = debiased(A, response, level=1 - result.p_values[0])
+    assert (edge.upper if sign > 0 else edge.lower)[0] == pytest.approx(0, abs=1e-6)
 
 
 def test_degrees_of_freedom_count_the_carriers():
