@@ -178,7 +178,10 @@ def make_case(seed):
     # And as zero if it is a few multiples of the spacing at 1, beside a far larger one.
     multiples, sizes = np.abs(rows) * 2.0**53, spreads if fit_intercept else np.sqrt((rows**2).mean(axis=0))
     is_zero = ((multiples % 1 == 0) & (multiples <= 32)).all(axis=0) & (sizes < 1e-9 * min(sizes.max(), 1))
-    if (rounding := np.where(is_zero, case.X, (case.X - rows[0]) * is_flat * fit_intercept)).any():
+    peaks = np.abs(rows).max(axis=0)
+    if case.storage == "narrow" and ((peaks > 0) & (peaks <= 2.0**-19)).any():
+        case.storage = "C"  # in float32, that rule would take such a column too
+    if (rounding := (case.X - rows[0]) * (is_flat | is_zero) if fit_intercept else case.X * is_zero).any():
         case.X, case.rounding = case.X - rounding, rounding
     return case
 

@@ -201,7 +201,7 @@ def test_a_second_solution_takes_nothing_from_a_column_that_is_constant_up_to_ro
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("kind", ["dense", "sparse", "mapped", "dask", "pandas"])
+@pytest.mark.parametrize("kind", STORES)
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_a_column_that_is_zero_up_to_rounding(kind, dtype, fit_intercept):
     X, y = regression(80, 3, k=3)
