@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -39,6 +40,13 @@ def real(name):
 @cache
 def answers(name="answers"):
     return read_json(data_folder() / f"{name}.json")
+
+
+def mapped(X, order="C"):
+    with tempfile.TemporaryFile() as file:
+        stored = np.memmap(file, X.dtype, "w+", shape=X.shape, order=order)
+    stored[:] = X
+    return stored
 
 
 def standardised(X):

@@ -114,10 +114,15 @@ class Rows:
     anchor: int
     counts: Floats
 
+    @cached_property
+    def copies(self) -> Floats:
+        """The counts, but at least 1, so that they can divide."""
+        return np.maximum(self.counts, 1.0)
+
     @property
     def effective_size(self) -> float:
         """Kish's sample size: the number of equally weighted observations whose mean is as precise."""
-        return 1 / float(self.shares @ (self.shares / np.maximum(self.counts, 1)))
+        return 1 / float(self.shares @ (self.shares / self.copies))
 
 
 @dataclass(frozen=True)

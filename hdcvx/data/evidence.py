@@ -16,6 +16,11 @@ _CLIP = 2.5  # standard deviations of a column
 _TINY = 1e-12
 
 
+def carrier_freedom(concentration: Floats, size: float, residual_freedom: float) -> Floats:
+    """With k equal carriers the concentration is 1/k, and there are about k − 1 degrees of freedom."""
+    return 1 / (1 / residual_freedom + (concentration - 1 / size) / (1 - concentration))
+
+
 class Evidence:
     """Tests of one more feature at a time, beside least squares on the `given` ones.
 
@@ -27,8 +32,7 @@ class Evidence:
         self._design, rows = data.design, data.design.rows
         basis = ColumnSpace(data.design.columns(given)).basis
         self._basis = np.column_stack([rows.roots, basis]) if rows.centred else basis
-        copies = np.maximum(rows.counts, 1.0)
-        self._size, self._per_copy = max(float(copies @ (rows.counts > 0)), 2.0), 1 / copies
+        self._size, self._per_copy = max(float(rows.copies @ (rows.counts > 0)), 2.0), 1 / rows.copies
         self._leverages = np.einsum("ij,ij->i", self._basis, self._basis)
         self.residual = self._apart(data.target)
 
@@ -60,7 +64,6 @@ class Evidence:
         # Tied responses, such as three carriers who all have the outcome, leave the jackknife near zero.
         pooled = lengths * (errors.sum(axis=1) + _TINY**2) / freedom
         variances = np.maximum((squares * errors / left**2) @ per_copy, pooled / 2)
-        # With k equal carriers the concentration is 1/k, and there are k − 1 degrees of freedom.
         concentration = ((squares**2 @ per_copy) / lengths**2).clip(1 / size, 0.8)
-        degrees = 1 / (1 / freedom + (concentration - 1 / size) / (1 - concentration))
+        degrees = carrier_freedom(concentration, size, freedom)
         return np.abs(estimates) / np.sqrt(variances) / -stdtrit(degrees, probability / 2)

@@ -61,10 +61,8 @@ class BestSubset(Model):
             self._set("include", frozen_features(self.include, "include"))
 
     def formulate(self, data: Dataset, loss: ScaledLoss) -> SubsetProgram:
-        design, units = (
-            data.measured().design,
-            data.units,
-        )  # the searches take its norms for the Gram diagonal
+        # The searches take the design's norms for the Gram diagonal.
+        design, units = data.measured().design, data.units
         return SubsetProgram(design, data.correlation, loss, self.penalty(units), self._constraint_set(units))
 
     def solutions(self, programs: Sequence[SubsetProgram], settings: Settings) -> Iterator[Solution]:

@@ -39,7 +39,7 @@ class DualReading:
         """A reading whose entries are what the dual constraint limits: features, or else blocks."""
         own = cls.of(result)
         penalty = own.penalty
-        if not (penalty.is_separable or penalty.sequence is not None or penalty.block_duals(np.abs(own.z))):
+        if not (penalty.is_polyhedral or penalty.block_duals(np.abs(own.z))):
             raise TypeError(
                 f"the norm of {type(result.model).__name__} limits z only as a whole, so there is no band to "
                 "draw. Print the fit or the witness, or give the norm `blocks` if it is a sum over them."

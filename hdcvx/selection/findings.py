@@ -178,7 +178,7 @@ def _refit(task: Task, support: Indices) -> Floats:
 
 def _slack(fit: Fit, task: Task) -> Floats:
     penalty, z = task.program.penalty, fit.subgradient
-    if not (fit.model.is_convex and (penalty.is_separable or penalty.sequence is not None)):
+    if not (fit.model.is_convex and penalty.is_polyhedral):
         return np.full(z.size, np.nan)
     # A bound at zero closes one of the two ways in.
     sizes = np.maximum(np.where(penalty.upper > 0, z, -np.inf), np.where(penalty.lower < 0, -z, -np.inf))

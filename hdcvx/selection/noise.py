@@ -21,6 +21,7 @@ from scipy import sparse
 from hdcvx.base.arrays import Floats, Indices, norm
 from hdcvx.base.limits import require_dense
 from hdcvx.data.design import Rows
+from hdcvx.data.evidence import carrier_freedom
 
 EXACT = 1e-12  # a residual this short, of a target of norm near 1, is rounding
 _FITTED = 1e-6  # one less the leverage, below which a residual says nothing of its own noise
@@ -53,11 +54,6 @@ class Sampling:
         return float(self.rows.counts.sum())
 
     @cached_property
-    def copies(self) -> Floats:
-        """How many observations each row stands for, as a divisor."""
-        return np.maximum(self.rows.counts, 1.0)
-
-    @cached_property
     def members(self) -> Any:
         """The sparse matrix that sums rows by group."""
         assert self.groups is not None
@@ -76,7 +72,7 @@ class Sampling:
     def sum_of_squares(self, terms: Floats) -> Floats:
         """For each column of terms, the sum over independent units of their squared total."""
         if self.groups is None:
-            return (1 / self.copies) @ terms**2
+            return (1 / self.rows.copies) @ terms**2
         return ((self.members @ terms) ** 2).sum(axis=0)
 
     def units_spent(self, directions: Floats) -> Floats:
@@ -111,7 +107,7 @@ class Noise:
             self._fit_groups(np.column_stack([sampling.rows.roots * sampling.rows.centred, *basis]))
 
     def _fit_rows(self, basis: Iterable[Floats]) -> None:
-        rows, copies = self._sampling.rows, self._sampling.copies
+        rows, copies = self._sampling.rows, self._sampling.rows.copies
         leverages = rows.shares * rows.centred + sum(np.einsum("ij,ij->i", part, part) for part in basis)
         left = 1 - leverages / copies
         inflation = 1 / np.where(left > _FITTED, left, np.inf)
@@ -126,7 +122,7 @@ class Noise:
         self._left_out = residual + self._directions.T @ (self._inflation * (self._directions @ residual))
         self._shared, own, doubt = self._components(basis)
         self._most_shared = self._shared + 2 * doubt
-        self._pooled = self._by_weight(residual**2 / sampling.copies * sampling.size / self._freedom)
+        self._pooled = self._by_weight(residual**2 / sampling.rows.copies * sampling.size / self._freedom)
         self._pooled *= own / self._variance
 
     def _components(self, basis: Floats) -> tuple[float, float, float]:
@@ -137,7 +133,7 @@ class Noise:
         """
         sampling, rows = self._sampling, self._sampling.rows
         shares = np.where(sampling.shares > 0, sampling.shares, np.inf)
-        weights = (sampling.shares - sampling.members @ (rows.shares**2 / sampling.copies) / shares) / shares
+        weights = (sampling.shares - sampling.members @ (rows.shares**2 / rows.copies) / shares) / shares
         totals = sampling.members @ (basis * rows.roots[:, None])
         left = sampling.shares - (totals**2).sum(axis=1)
         # What a unit of each variance adds to the expected square of each group's mean residual.
@@ -154,7 +150,7 @@ class Noise:
     def _by_weight(self, squares: Floats) -> Floats:
         """Each weighted row's variance: constant for inverse variances, and as the weight for a survey's."""
         rows = self._sampling.rows
-        spread = rows.shares / self._sampling.copies * self._sampling.size - 1
+        spread = rows.shares / rows.copies * self._sampling.size - 1
         size = float(rows.counts @ spread**2)
         slope = np.clip(rows.counts @ (spread * squares) / size, 0, self._variance) if size > EXACT else 0.0
         return self._variance + slope * spread
@@ -168,7 +164,7 @@ class Noise:
         pooled = self._pooled @ squares
         if sampling.groups is None:
             jackknife = equal + self._excess @ squares
-            concentration = (self._pooled**2 / sampling.copies) @ (squares / pooled) ** 2
+            concentration = (self._pooled**2 / sampling.rows.copies) @ (squares / pooled) ** 2
         else:
             jackknife = sampling.sum_of_squares(scores * self._left_out[:, None])
             jackknife -= self._variance * (self._inflation @ (self._directions @ scores) ** 2)
@@ -177,12 +173,10 @@ class Noise:
             # A covariance too small to detect in small groups can still make a large one the only carrier.
             parts = self._most_shared * totals + sampling.members @ (squares * self._pooled[:, None])
             concentration = ((parts / parts.sum(axis=0)) ** 2).sum(axis=0)
-        # With k equal carriers the concentration is 1/k, and there are k − 1 degrees of freedom.
-        concentration = np.minimum(concentration, 0.5)
-        inverse = 1 / self._freedom + (concentration - 1 / sampling.size) / (1 - concentration)
+        degrees = carrier_freedom(np.minimum(concentration, 0.5), sampling.size, self._freedom)
         # Tied responses, such as three carriers who all have the outcome, leave the jackknife near zero.
         variances = np.stack([pooled, np.maximum(jackknife, pooled / 2)])
-        freedom = np.full(pooled.size, min(self._freedom, sampling.units - 1)), np.maximum(1 / inverse, 1.0)
+        freedom = np.full(pooled.size, min(self._freedom, sampling.units - 1)), np.maximum(degrees, 1.0)
         return variances**0.5, np.stack(freedom)
 
     def skewness(self, scores: Floats) -> Floats:
@@ -193,7 +187,7 @@ class Noise:
         """
         if not self._sampling.robust:
             return np.zeros(scores.shape[1])
-        roots, squares = self._sampling.copies**0.5, scores**2
+        roots, squares = self._sampling.rows.copies**0.5, scores**2
         sizes, standard = squares.sum(axis=0), self._residual / roots / norm(self._residual)
         overall = roots**2 @ standard**3 * self._sampling.size**0.5
         second, third = np.stack([standard**2, standard**3]) @ squares / sizes

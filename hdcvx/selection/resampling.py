@@ -19,8 +19,12 @@ Outcome = tuple[Any, bool]  # a result, and whether its fits were proved optimal
 
 def require_minimiser(task: Task, settings: Settings) -> None:
     """Raise before any subset is fitted if all the rows have no minimiser. All positive levels agree."""
-    if may_lack_minimiser(task.program):
-        _ = largest_lam(task, settings) if task.program.penalty.level else task.solve(settings)
+    if not may_lack_minimiser(task.program):
+        return
+    if task.program.penalty.level:
+        largest_lam(task, settings)
+    else:
+        task.solve(settings)
 
 
 def time_advice(task: Task, settings: Settings) -> str:

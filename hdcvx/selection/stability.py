@@ -13,7 +13,6 @@ from hdcvx.base.deadline import Deadline
 from hdcvx.base.display import Displayed, Summary, Table, labels, listing
 from hdcvx.base.errors import NoMinimiserError, warn
 from hdcvx.data.arguments import as_count, as_number
-from hdcvx.data.features import feature_indices
 from hdcvx.data.frames import require_same_rows
 from hdcvx.data.per_row import PerRow
 from hdcvx.fitting.task import Task, read_settings
@@ -193,10 +192,7 @@ def stability(
     along_path = None
     if isinstance(model, BestSubset) and q is not None:
         # A feature that bounds or constraints force in takes one of the k places, unless it is included.
-        included = feature_indices(
-            () if model.include is None else model.include, sample.names, forced.size, "include"
-        )
-        model = replace(model, k=q + int(forced.sum()) - included.size)
+        model = replace(model, k=q + int(forced.sum() - task.program.penalty.included.sum()))
     elif grid and q is not None:
         model, along_path = grid.any_level(model), q
     elif isinstance(model, BasisPursuit):  # the noise is a norm over the rows
@@ -213,10 +209,8 @@ def stability(
     def blocks(features: Indices) -> int:
         return task.program.penalty.count_blocks((np.bincount(features, minlength=forced.size) > 0) & ~forced)
 
-    size, needed = (
-        float(np.mean([blocks(support) for support, _ in done])),
-        math.ceil(threshold * len(rows) - 1e-9),
-    )
+    size = float(np.mean([blocks(support) for support, _ in done]))
+    needed = math.ceil(threshold * len(rows) - 1e-9)
     plain = size**2 / max(candidates, 1)
     selected = np.flatnonzero((counts >= needed) & ~forced)
     # A stand-in can keep the true features from being stable, but seldom from being frequent.

@@ -109,10 +109,8 @@ def _run(
     with conic.LOCK:
         x = cp.Variable(matrix.shape[1])
         statement = form and form.cvxpy(x)
-        (misfit, named), (value, defining) = (
-            loss.cvxpy((matrix * sizes) @ x),
-            penalty.at(penalty.level * size).cvxpy(x),
-        )
+        misfit, named = loss.cvxpy((matrix * sizes) @ x)
+        value, defining = penalty.at(penalty.level * size).cvxpy(x)
         parts = (count * misfit, named), (count * factor**2 * value, defining)
         problem, named = cvxpy_problem(*parts, statement.constraints if statement else ())
         report = conic.run(problem, solver, deadline=deadline, options=options)

@@ -3,7 +3,6 @@
 Data are whole numbers times powers of two, or generic floats, so that what is dependent is exactly so.
 """
 
-import tempfile
 from dataclasses import dataclass, field
 
 import cvxpy as cp
@@ -14,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import hdcvx as hd
-from tests.fixtures import SOLVERS
+from tests.fixtures import SOLVERS, mapped
 
 MODELS = ["Lasso"] * 4 + [
     "Slope",
@@ -49,17 +48,10 @@ def _dask(X):
     return dask.array.from_array(X, chunks=2)
 
 
-def _mapped(X):
-    with tempfile.TemporaryFile() as file:
-        mapped = np.memmap(file, X.dtype, "w+", shape=X.shape, order="F")
-    mapped[:] = X
-    return mapped
-
-
 STORAGE = {
     "C": np.ascontiguousarray,
     "Fortran": np.asfortranarray,
-    "memmap": _mapped,
+    "memmap": lambda X: mapped(X, order="F"),
     "narrow": _narrowest,
     "CSR": sparse.csr_array,
     "COO": sparse.coo_matrix,

@@ -1,7 +1,5 @@
 """Rounding is not signal, and signal beside a large mean or in small units is not rounding."""
 
-import tempfile
-
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -14,16 +12,9 @@ from scipy.optimize import linprog
 from scipy.sparse.linalg import LinearOperator
 
 import hdcvx as hd
-from tests.fixtures import regression
+from tests.fixtures import mapped, regression
 
 MODEL = hd.Lasso(0.001, standardize=True)
-
-
-def mapped(X):
-    with tempfile.TemporaryFile() as file:
-        stored = np.memmap(file, X.dtype, "w+", shape=X.shape)
-    stored[:] = X
-    return stored
 
 
 STORES = {
